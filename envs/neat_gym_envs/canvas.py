@@ -1,0 +1,50 @@
+"""The window, colours and text that the drawings share."""
+
+import os
+from typing import Any
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+
+import numpy as np
+import pygame
+
+PAPER, INK, GREY, FAINT = "#ffffff", "#22272e", "#8b949e", "#e6e9ed"
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+Surface = pygame.Surface
+
+
+def blank(width: int, height: int) -> Surface:
+    surface = Surface((width, height))
+    surface.fill(PAPER)
+    return surface
+
+
+def write(
+    surface: Surface, text: str, centre: tuple[float, float], size: int, colour: str = INK
+) -> None:
+    # Fonts are not kept: closing a stock Gymnasium environment quits pygame and frees them.
+    pygame.font.init()
+    image = pygame.font.Font(None, size).render(text, True, colour)
+    surface.blit(image, image.get_rect(center=centre))
+
+
+def pixels(surface: Surface) -> Any:
+    return np.ascontiguousarray(pygame.surfarray.array3d(surface).swapaxes(0, 1))
+
+
+class Window:
+    """One environment's own window, so that closing it disturbs no other."""
+
+    def __init__(self, title: str, size: tuple[int, int]) -> None:
+        pygame.display.init()
+        self.window = pygame.Window(title, size)
+        self.clock = pygame.time.Clock()
+
+    def show(self, surface: Surface, fps: int) -> None:
+        pygame.event.pump()
+        self.window.get_surface().blit(surface, (0, 0))
+        self.window.flip()
+        self.clock.tick(fps)
+
+    def close(self) -> None:
+        self.window.destroy()

@@ -1,0 +1,41 @@
+"""Gymnasium's `render` and `close`, for environments that draw with pygame."""
+
+import importlib
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import gymnasium as gym
+
+from neat_gym import InputError
+
+if TYPE_CHECKING:
+    from neat_gym_envs.canvas import Window
+
+
+class Drawn(gym.Env[Any, Any]):
+    """`drawing` names a module whose `draw(env)` returns a surface. It loads on first use."""
+
+    drawing: ClassVar[str]
+    _window: "Window | None" = None
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            modes = self.metadata["render_modes"]
+            raise InputError(f"render_mode must be None or one of {modes}, got {render_mode!r}")
+        self.render_mode = render_mode
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        from neat_gym_envs.canvas import Window, pixels
+
+        surface = importlib.import_module(self.drawing).draw(self)
+        if self.render_mode == "rgb_array":
+            return pixels(surface)
+        self._window = self._window or Window(type(self).__name__, surface.get_size())
+        self._window.show(surface, self.metadata["render_fps"])
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None

@@ -1,0 +1,1 @@
+"""Exclusive or, as four-step episodes."""

@@ -1,0 +1,66 @@
+"""Evolve neural-network policies for Gymnasium environments with NEAT.
+
+Importing this package registers the `NeatGym/...` environments. Everything else loads on first
+use, so that programs which only want those pay for neither Numba nor pygame.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import neat_gym_envs
+from neat_gym.errors import InputError
+from neat_gym.version import __version__
+
+if TYPE_CHECKING:
+    from neat_gym.agent.agent import Agent
+    from neat_gym.config import Config
+    from neat_gym.evolution.population import Population
+    from neat_gym.network.genome import Genome
+    from neat_gym.network.network import Network
+    from neat_gym.task import Task
+    from neat_gym.training.api import resume, train
+    from neat_gym.training.evaluation import Evaluation, evaluate
+    from neat_gym.training.result import Result
+
+_HOMES = {
+    "Agent": "agent.agent",
+    "Config": "config",
+    "Evaluation": "training.evaluation",
+    "Genome": "network.genome",
+    "Network": "network.network",
+    "Population": "evolution.population",
+    "Result": "training.result",
+    "Task": "task",
+    "evaluate": "training.evaluation",
+    "resume": "training.api",
+    "train": "training.api",
+}
+
+__all__ = [
+    "Agent",
+    "Config",
+    "Evaluation",
+    "Genome",
+    "InputError",
+    "Network",
+    "Population",
+    "Result",
+    "Task",
+    "__version__",
+    "evaluate",
+    "resume",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'neat_gym' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"neat_gym.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+neat_gym_envs.register()

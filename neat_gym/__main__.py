@@ -1,0 +1,5 @@
+import sys
+
+from neat_gym.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Networks as policies: spaces to vectors and back, and the champion file."""

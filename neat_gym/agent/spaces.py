@@ -1,0 +1,159 @@
+"""Which Gymnasium spaces are supported, and how files hold them."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from gymnasium import Space, spaces
+from pydantic import Field
+
+from neat_gym.errors import InputError
+from neat_gym.limits import MAX_INPUTS, MAX_SPACE_NESTING
+from neat_gym.storage import Schema
+
+Leaf = spaces.Box | spaces.Discrete[Any] | spaces.MultiDiscrete | spaces.MultiBinary
+Path = tuple[str | int, ...]
+LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def leaves(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
+    """The simple spaces inside `space`, in order, each with the keys that lead to it."""
+    if len(path) > MAX_SPACE_NESTING:
+        raise InputError(f"the {role} space is nested more than {MAX_SPACE_NESTING} deep")
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, part in parts:
+            if not isinstance(key, str | int):
+                raise InputError(f"the {role} space's keys must be text or integers, not {key!r}")
+            yield from leaves(part, role, (*path, key))
+    elif isinstance(space, LEAVES):
+        yield path, space
+    else:
+        raise InputError(
+            f"the {role} space{subscripts(path)} is a {type(space).__name__}, which is not "
+            "supported: use Box, Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of them"
+        )
+
+
+def subscripts(path: Path) -> str:
+    return "".join(f"[{key!r}]" for key in path)
+
+
+def choices(leaf: Leaf) -> tuple[np.ndarray, np.ndarray] | None:
+    """For a space of categories, each entry's first value and number of values."""
+    if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+        return np.ravel(leaf.start).astype(np.int64), np.ravel(counts).astype(np.int64)
+    return None
+
+
+Shape = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(max_length=32)]
+Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+Bound = int | float | None
+"""None is no bound: JSON has no infinity."""
+
+
+class StoredBox(Schema):
+    kind: Literal["Box"] = "Box"
+    shape: Shape
+    dtype: str
+    low: list[Bound]
+    """One for each entry, or one for all. So is `high`."""
+    high: list[Bound]
+
+    def space(self) -> Space[Any]:
+        if math.prod(self.shape) > MAX_INPUTS:
+            raise ValueError(
+                f"a Box of shape {self.shape} passes the limit of {MAX_INPUTS:,} entries"
+            )
+        low, high = (
+            np.broadcast_to(
+                np.array([missing if bound is None else bound for bound in bounds], self.dtype),
+                math.prod(self.shape),
+            ).reshape(self.shape)
+            for bounds, missing in ((self.low, -np.inf), (self.high, np.inf))
+        )
+        return spaces.Box(low, high, self.shape, np.dtype(self.dtype).type)
+
+
+class StoredChoices(Schema):
+    kind: Literal["Discrete", "MultiDiscrete"]
+    shape: Shape
+    dtype: str
+    start: list[Whole]
+    n: list[Annotated[int, Field(ge=1, le=MAX_INPUTS)]]
+
+    def space(self) -> Space[Any]:
+        n, start = np.reshape(self.n, self.shape), np.reshape(self.start, self.shape)
+        if self.kind == "Discrete":
+            return spaces.Discrete(n.item(), start=start.item(), dtype=self.dtype)
+        return spaces.MultiDiscrete(n, start=start, dtype=self.dtype)
+
+
+class StoredMultiBinary(Schema):
+    kind: Literal["MultiBinary"] = "MultiBinary"
+    shape: Shape
+
+    def space(self) -> Space[Any]:
+        return spaces.MultiBinary(self.shape[0] if len(self.shape) == 1 else self.shape)
+
+
+class StoredTuple(Schema):
+    kind: Literal["Tuple"] = "Tuple"
+    spaces: list["StoredSpace"]
+
+    def space(self) -> Space[Any]:
+        return spaces.Tuple([part.space() for part in self.spaces])
+
+
+class StoredDict(Schema):
+    """Pairs, since the order of the keys decides the order of the network's inputs."""
+
+    kind: Literal["Dict"] = "Dict"
+    spaces: list[tuple[str | int, "StoredSpace"]]
+
+    def space(self) -> Space[Any]:
+        pairs: list[Any] = [(key, part.space()) for key, part in self.spaces]
+        return spaces.Dict(pairs)
+
+
+StoredSpace = Annotated[
+    StoredBox | StoredChoices | StoredMultiBinary | StoredTuple | StoredDict,
+    Field(discriminator="kind"),
+]
+
+
+def stored_space(space: Any) -> StoredSpace:
+    if isinstance(space, spaces.Dict):
+        return StoredDict(spaces=[(key, stored_space(part)) for key, part in space.spaces.items()])
+    if isinstance(space, spaces.Tuple):
+        return StoredTuple(spaces=[stored_space(part) for part in space.spaces])
+    if isinstance(space, spaces.MultiBinary):
+        return StoredMultiBinary(shape=space.shape)
+    if isinstance(space, spaces.Box):
+        low, high = _bounds(space.low), _bounds(space.high)
+        return StoredBox(shape=space.shape, dtype=str(space.dtype), low=low, high=high)
+    categories = choices(space)
+    assert categories is not None
+    start, n = categories
+    return StoredChoices(
+        kind="Discrete" if isinstance(space, spaces.Discrete) else "MultiDiscrete",
+        shape=space.shape,
+        dtype=str(space.dtype),
+        start=start.tolist(),
+        n=n.tolist(),
+    )
+
+
+def _bounds(array: np.ndarray) -> list[Bound]:
+    values = array.ravel()[: 1 if len(np.unique(array)) == 1 else None].tolist()
+    return [value + 0 if math.isfinite(value) else None for value in values]
+
+
+def form(space: Space[Any], role: str) -> dict[Path, Any]:
+    """What must match for a policy made for one space to read another: all but a Box's bounds."""
+    return {
+        path: (leaf.shape, [part.tolist() for part in choices(leaf) or ()])
+        for path, leaf in leaves(space, role)
+    }

@@ -1,0 +1,1 @@
+"""The `neat-gym` command."""

@@ -1,0 +1,130 @@
+"""The command line's grammar."""
+
+import argparse
+import json
+import math
+from typing import Any, NoReturn
+
+from neat_gym.version import __version__
+
+ENV_HELP = "a Gymnasium id, or my_env.py:MyEnv (a class or function)"
+CHAMPION_HELP = "a champion file or a run folder"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE. The value is JSON where it can be, and otherwise text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not key or not equals:
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, got {text!r}")
+    try:
+        return key, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+    except (ValueError, RecursionError):
+        return key, value
+
+
+def number(text: str) -> float:
+    value = float(text.replace("_", ""))
+    if math.isnan(value):
+        raise ValueError(text)
+    return int(value) if value.is_integer() else value
+
+
+def requirement(text: str) -> float | str:
+    return text if text == "solved" else number(text)
+
+
+def parser() -> Parser:
+    root = Parser(prog="neat-gym", description="Evolve neural-network policies with NEAT.")
+    root.add_argument("--version", action="version", version=__version__)
+    commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str) -> Parser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(handler=handler)
+        return added
+
+    train = command("train", "training:train", "evolve a policy for an environment")
+    train.add_argument("env", metavar="ENV", help=ENV_HELP)
+    train.add_argument("--seed", type=int, metavar="N", help="fixes the whole run (default: drawn)")
+    train.add_argument("--preset", metavar="paper", help="use the 2002 algorithm")
+    train.add_argument("--config", metavar="FILE.toml", help="settings; none are needed")
+    _add_assignments(train, "--set", "one setting, on top of --config")
+    _add_env_args(train)
+    train.add_argument("--out", metavar="DIR", help="the run folder (default: a new one in runs/)")
+    train.add_argument("--overwrite", action="store_true", help="replace a run already in --out")
+    train.add_argument("--start-from", metavar="CHAMPION", help="search around this champion")
+    _add_run_options(train)
+
+    resume = command("resume", "training:resume", "go on with a run; budgets are totals")
+    resume.add_argument("folder", metavar="DIR")
+    _add_env(resume)
+    _add_run_options(resume)
+
+    evaluate = command("evaluate", "evaluation:evaluate", "score a champion on new episodes")
+    evaluate.add_argument("champion", metavar="CHAMPION", help=CHAMPION_HELP)
+    _add_env(evaluate)
+    evaluate.add_argument("--episodes", type=number, default=100, metavar="N", help="default: 100")
+    evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="of the first episode")
+    _add_workers(evaluate)
+    _add_verdict(evaluate)
+    return root
+
+
+def _add_assignments(command: Parser, flag: str, summary: str) -> None:
+    command.add_argument(
+        flag, type=assignment, action="append", default=[], metavar="KEY=VALUE", help=summary
+    )
+
+
+def _add_env_args(command: Parser) -> None:
+    _add_assignments(command, "--env-arg", "a keyword for making the environment")
+
+
+def _add_env(command: Parser) -> None:
+    command.add_argument(
+        "--env", metavar="ENV", help=f"{ENV_HELP}; default: the id it was trained on"
+    )
+    _add_env_args(command)
+
+
+def _add_workers(command: Parser) -> None:
+    command.add_argument(
+        "--workers", type=int, metavar="N", help="default: all cores, where that pays"
+    )
+
+
+def _add_json(command: Parser) -> None:
+    command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+
+def _add_verdict(command: Parser) -> None:
+    command.add_argument(
+        "--require",
+        type=requirement,
+        metavar="X|solved",
+        help="exit with 1 unless solved, or the mean return is X",
+    )
+    _add_json(command)
+
+
+def _add_run_options(command: Parser) -> None:
+    command.add_argument(
+        "--max-evaluations",
+        type=number,
+        metavar="N",
+        help="with no budget: 500,000, or 20,000 if there is no goal",
+    )
+    command.add_argument("--max-seconds", type=number, metavar="N")
+    command.add_argument(
+        "--target", type=number, metavar="X", help="the mean return that counts as solved"
+    )
+    _add_workers(command)
+    command.add_argument(
+        "--cluster", metavar="ADDRESS", help="play the episodes through a Dask scheduler"
+    )
+    _add_verdict(command)

@@ -1,0 +1,42 @@
+"""`neat-gym evaluate`."""
+
+from argparse import Namespace
+
+from neat_gym.cli.output import mean_return, reserving_stdout, say, verdict
+from neat_gym.errors import InputError
+from neat_gym.training import evaluation
+from neat_gym.training.progress import noting_compilation
+
+
+def evaluate(arguments: Namespace) -> int:
+    with reserving_stdout(arguments.json), noting_compilation():
+        found = evaluation.evaluate(
+            arguments.champion,
+            arguments.env,
+            episodes=arguments.episodes,
+            seed=arguments.seed,
+            env_args=dict(arguments.env_arg),
+            workers=arguments.workers,
+        )
+    if arguments.require == "solved" and found.solved is None:
+        raise InputError("this environment defines no 'solved': give --require a mean return")
+    lines = [f"Score: {mean_return(found.mean, found.std, found.episodes)}."]
+    for name, check in found.checks.items():
+        needed = f" ({check.needed} needed)" if check.needed else ""
+        lines.append(
+            f"{name}: {check.passed} of {check.out_of} trials of {check.steps:,} steps{needed}."
+        )
+    if found.solved is not None:
+        lines.append("Solved." if found.solved else "Not solved.")
+    values = {
+        "mean": found.mean,
+        "std": found.std,
+        "episodes": found.episodes,
+        "solved": found.solved,
+    }
+    say(
+        lines,
+        values | {"checks": {name: check._asdict() for name, check in found.checks.items()}},
+        arguments.json,
+    )
+    return verdict(arguments.require, found.solved, found.mean)

@@ -1,0 +1,55 @@
+"""What the commands have in common when they speak."""
+
+import contextlib
+import json
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from neat_gym.cli.main import DONE, NOT_MET
+from neat_gym.training.folder import json_safe
+from neat_gym.training.progress import number
+
+
+def command_line(*words: object) -> str:
+    """A command to suggest. A wrapper script gives its own name in NEAT_GYM_COMMAND."""
+    return shlex.join([os.environ.get("NEAT_GYM_COMMAND", "neat-gym"), *map(str, words)])
+
+
+@contextlib.contextmanager
+def reserving_stdout(for_json: bool) -> Iterator[None]:
+    """Keep what an environment prints, here or in a worker, out of the JSON."""
+    if not for_json:
+        yield
+        return
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def say(lines: list[str], values: dict[str, Any], as_json: bool) -> None:
+    print("\n".join(lines), file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print(json.dumps(json_safe(values)))
+
+
+def mean_return(mean: float, std: float, episodes: int) -> str:
+    if episodes == 1:
+        return f"return {number(mean)}"
+    return f"mean return {number(mean)} (sd {number(std)}) on {episodes:,} episodes"
+
+
+def verdict(required: float | str | None, solved: bool | None, mean: float) -> int:
+    if required is None or (solved if isinstance(required, str) else mean >= required):
+        return DONE
+    wanted = "solved" if isinstance(required, str) else f"a mean return of {number(required)}"
+    print(f"Not met: {wanted} was required.", file=sys.stderr)
+    return NOT_MET

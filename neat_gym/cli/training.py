@@ -1,0 +1,105 @@
+"""`neat-gym train` and `neat-gym resume`."""
+
+import contextlib
+import itertools
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from neat_gym.cli.main import INTERRUPTED
+from neat_gym.cli.output import command_line, mean_return, reserving_stdout, say, verdict
+from neat_gym.config import Config
+from neat_gym.errors import InputError, import_extra
+from neat_gym.training import api
+from neat_gym.training.progress import number
+from neat_gym.training.result import Result
+
+CONNECT_SECONDS = 10
+
+
+def train(arguments: Namespace) -> int:
+    config = Config.load(arguments.config) if arguments.config else Config()
+    config |= Config(**dict(arguments.set))
+    folder = arguments.out or _new_folder(arguments.env)
+    with _shared_options(arguments) as options:
+        result = api.train(
+            arguments.env,
+            seed=arguments.seed,
+            preset=arguments.preset,
+            config=config,
+            out=folder,
+            overwrite=arguments.overwrite,
+            start_from=arguments.start_from,
+            **options,
+        )
+    return _conclude(result, folder, arguments)
+
+
+def resume(arguments: Namespace) -> int:
+    with _shared_options(arguments) as options:
+        result = api.resume(arguments.folder, env=arguments.env, **options)
+    return _conclude(result, arguments.folder, arguments)
+
+
+def _new_folder(env: str) -> str:
+    name = re.sub(r"[^\w.-]+", "-", re.split("[:/]", env)[-1]).strip(".")
+    folders = (Path("runs", f"{name}-{count}") for count in itertools.count(1))
+    return str(next(folder for folder in folders if not folder.exists()))
+
+
+@contextlib.contextmanager
+def _shared_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
+    with reserving_stdout(arguments.json), _cluster(arguments.cluster) as client:
+        yield {
+            "env_args": dict(arguments.env_arg),
+            "max_evaluations": arguments.max_evaluations,
+            "max_seconds": arguments.max_seconds,
+            "target": arguments.target,
+            "workers": arguments.workers,
+            "executor": client,
+            "progress": True,
+        }
+
+
+def _cluster(address: str | None) -> contextlib.AbstractContextManager[Any]:
+    if address is None:
+        return contextlib.nullcontext()
+    distributed = import_extra("distributed", "dask")
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-any-return]
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+
+
+def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
+    genome, name = result.agent.genome, result.agent.environment
+    outcome = "Interrupted" if result.interrupted else "Solved" if result.solved else "Budget spent"
+    lines = [
+        f"{outcome} after {result.generations:,} generations, {result.evaluations:,} evaluations "
+        f"and {result.seconds:.1f} s (seed {result.seed})."
+    ]
+    score = "not scored yet"
+    if result.score_episodes:
+        score = mean_return(result.score, result.score_std, result.score_episodes)
+    if result.target is not None:
+        score += f", against a target of {number(result.target)}"
+    if result.generations:
+        lines.append(f"Champion: {score}; {genome.n_hidden} hidden nodes, {genome.n_links} links.")
+    again = []
+    if name is None or name.imports_a_module:
+        again = ["--env", arguments.env]
+    if name is None:
+        again += [f"--env-arg={key}={value}" for key, value in arguments.env_arg]
+    if result.interrupted or not result.solved:
+        budget = [] if result.interrupted else ["--max-evaluations", 2 * result.evaluations]
+        lines.append(f"Go on:    {command_line('resume', folder, *again, *budget)}")
+    if result.generations:
+        lines.append(f"Watch it: {command_line('watch', folder, *again)}")
+    say(lines, result.summary() | {"out": folder}, arguments.json)
+    return (
+        INTERRUPTED
+        if result.interrupted
+        else verdict(arguments.require, result.solved, result.score)
+    )

@@ -1,0 +1,22 @@
+"""Write an environment's physics once, and get both a Gymnasium environment and compiled lanes.
+
+docs/fast-environments.md has a worked example.
+"""
+
+from neat_gym.compiled.env import CompiledEnv
+from neat_gym.compiled.physics import Physics
+from neat_gym.jit import inline
+from neat_gym.maths import clip, cos, exp, sin, sincos, small_sincos, tanh
+
+__all__ = [
+    "CompiledEnv",
+    "Physics",
+    "clip",
+    "cos",
+    "exp",
+    "inline",
+    "sin",
+    "sincos",
+    "small_sincos",
+    "tanh",
+]

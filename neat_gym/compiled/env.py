@@ -1,0 +1,131 @@
+"""The Gymnasium face of compiled physics."""
+
+import functools
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neat_gym.arrays import Floats
+from neat_gym.compiled.physics import Physics, Rows, World, batched_step, step_first_lane
+from neat_gym.errors import InputError
+from neat_gym.network.side_by_side import LANES
+
+
+class CompiledEnv(gym.Env[Any, Any]):
+    """An environment whose `step` is its `physics`, which the trainer can also run in lanes.
+
+    A subclass sets `physics`, a 1-D Box `observation_space`, a 1-D Box or Discrete `action_space`
+    and `parameters` if it has any, and defines `start`. Overriding `step` or `reset` is allowed,
+    and makes the trainer use those instead of the lanes.
+    """
+
+    physics: Physics
+    parameters: ArrayLike = ()
+    _world: World | None = None
+    _state: Floats | None = None
+
+    def start(self) -> ArrayLike:
+        """A first state. Draw any randomness from `self.np_random`."""
+        raise NotImplementedError(f"{type(self).__name__} must define start()")
+
+    @property
+    def state(self) -> Floats:
+        """The live state: changes to it take effect at the next step."""
+        if self._state is None:
+            raise gym.error.ResetNeeded("call reset() first")
+        return self._state
+
+    @state.setter
+    def state(self, values: ArrayLike) -> None:
+        self._state = _vector("state", values, len(self.state))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """`options={"state": ...}` starts from that state."""
+        super().reset(seed=seed)
+        self._state = np.array(self.start(), np.float64)
+        if options and "state" in options:
+            self.state = options["state"]
+        if self._world is not None:
+            self._world.memory[0] = 0.0
+        observation = np.zeros(self._n_observation)
+        self.physics.observe(self._state, np.array(self.parameters, np.float64), observation)
+        if self.render_mode == "human":
+            self.render()
+        return observation.astype(self.observation_space.dtype), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        state = self.state
+        if self._world is None:
+            self._world = self.new_world()
+        rows, lane = self._world.rows, self._world.block[:, 0]
+        lane[: rows.action] = state
+        lane[rows.action : rows.observation] = self._checked(action, rows.observation - rows.action)
+        self._world.parameters[:] = self.parameters
+        step_first_lane(self._world)
+        self._state = lane[: rows.action].copy()
+        if self.render_mode == "human":
+            self.render()
+        observation = lane[rows.observation : rows.reward].astype(self.observation_space.dtype)
+        return observation, float(lane[rows.reward]), bool(lane[rows.terminated]), False, {}
+
+    def _checked(self, action: Any, size: int) -> Floats:
+        space = self.action_space
+        if isinstance(space, gym.spaces.Discrete) and not space.contains(action):
+            raise InputError(f"the action {action!r} is not in {space}")
+        return _vector("action", action, size)
+
+    @functools.cached_property
+    def _n_observation(self) -> int:
+        space = self.observation_space
+        if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
+            raise InputError(f"a CompiledEnv needs a 1-D Box of observations, not {space}")
+        if space.dtype not in (np.float32, np.float64):
+            raise InputError(f"a CompiledEnv needs float32 or float64 observations, not {space}")
+        return space.shape[0]
+
+    def new_world(self) -> World:
+        """Empty lanes of this environment, which must have been reset. Compiles on first use."""
+        space = self.action_space
+        if (
+            not isinstance(space, gym.spaces.Discrete | gym.spaces.Box)
+            or len(space.shape or ()) > 1
+        ):
+            raise InputError(f"a CompiledEnv needs Discrete or 1-D Box actions, not {space}")
+        action = np.ravel(
+            space.start if isinstance(space, gym.spaces.Discrete) else 0 * np.ones(space.shape)
+        )
+        parameters = np.array(self.parameters, np.float64)
+        memory = np.zeros((LANES, self.physics.memory))
+        # Compiled code checks no index, so let a wrong one raise in plain Python first.
+        with np.errstate(all="ignore"):
+            self.physics.step(self.state.copy(), action.astype(np.float64), parameters)
+            self.physics.bonus(self.state.copy(), memory[0].copy(), parameters)
+        rows = Rows.of(len(self.state), len(action), self._n_observation)
+        step = batched_step(self.physics, rows, self.observation_space.dtype == np.float32)
+        return World(step.address, rows, np.zeros((rows.end, LANES)), memory, parameters)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A code address means nothing in another process, so a copy keeps only the memory."""
+        return vars(self) | {"_world": self._world and self._world.memory}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _world=None)
+        if state["_world"] is not None:
+            self._world = self.new_world()
+            self._world.memory[:] = state["_world"]
+
+
+def _vector(name: str, values: Any, size: int) -> Floats:
+    try:
+        vector = np.array(values, np.float64).reshape(size)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"the {name} must be {size} number{'s' * (size > 1)}, got {values!r}"
+        ) from None
+    if not np.isfinite(vector).all():
+        raise InputError(f"the {name} must be finite, not NaN or infinity, got {values!r}")
+    return vector

@@ -1,0 +1,166 @@
+"""The settings: one validated model behind `Config(...)`, TOML files and `--set`."""
+
+import json
+import re
+import tomllib
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import Field
+
+from neat_gym.errors import InputError, nearest
+from neat_gym.limits import MAX_CONFIG_BYTES, MAX_POPULATION
+from neat_gym.storage import PathLike, read_text, replacing
+
+PAPER_ONLY = "a setting of the 2002 algorithm alone"
+Activation = Literal["sigmoid", "tanh", "sine", "gaussian", "linear", "abs"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Coefficient = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Config(pydantic.BaseModel):
+    """Settings to override. Only the fields given count: the rest come from the preset.
+
+    docs/settings.md says what each one does.
+    """
+
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    population_size: Annotated[int, Field(ge=2, le=MAX_POPULATION)] | None = None
+    recurrent: bool | None = None
+    activations: Annotated[tuple[Activation, ...], Field(min_length=1)] = ("tanh",)
+    activation_mutation_rate: Share = 0.1
+
+    episodes: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    step_limit: Count = 10_000
+    scale_observations: bool | None = None
+
+    excess_coefficient: Coefficient = 1.0
+    disjoint_coefficient: Coefficient = 1.0
+    weight_coefficient: Coefficient = 0.4
+    activation_coefficient: Coefficient = 1.0
+    distance_divisor: Literal["one", "size", "size_from_20"] = "one"
+    threshold: Positive = 3.0
+
+    speciation: Annotated[bool, PAPER_ONLY] = True
+    target_species: Annotated[Count | None, PAPER_ONLY] = None
+    threshold_step: Annotated[Positive | None, PAPER_ONLY] = None
+    threshold_min: Annotated[Positive, PAPER_ONLY] = 0.001
+    threshold_max: Annotated[Positive, PAPER_ONLY] = 1000.0
+
+    start: Annotated[Literal["minimal", "random", "full"], PAPER_ONLY] = "minimal"
+    start_hidden: Annotated[int, Field(ge=1, le=1000), PAPER_ONLY] = 10
+
+    weight_range: Annotated[Positive, PAPER_ONLY] = 4.0
+    weight_limit: Annotated[Positive, PAPER_ONLY] = 8.0
+    inner_weight_scale: Annotated[Positive, PAPER_ONLY] = 1.0
+    perturbation: Annotated[Positive, PAPER_ONLY] = 5.0
+    perturbation_skew: Annotated[Coefficient, PAPER_ONLY] = 1.0
+    weight_mutation_rate: Annotated[Share, PAPER_ONLY] = 0.8
+    mutated_weight_share: Annotated[Share, PAPER_ONLY] = 1.0
+    redrawn_weight_share: Annotated[Share, PAPER_ONLY] = 0.1
+    add_node_rate: Annotated[Share, PAPER_ONLY] = 0.03
+    add_link_rate: Annotated[Share, PAPER_ONLY] = 0.05
+    delayed_link_share: Annotated[Share, PAPER_ONLY] = 0.2
+    disable_rate: Annotated[Share, PAPER_ONLY] = 0.0
+    enable_rate: Annotated[Share, PAPER_ONLY] = 0.0
+
+    crossover_rate: Annotated[Share, PAPER_ONLY] = 0.75
+    averaging_rate: Annotated[Share, PAPER_ONLY] = 0.4
+    stay_disabled_rate: Annotated[Share, PAPER_ONLY] = 0.75
+    interspecies_rate: Annotated[Share, PAPER_ONLY] = 0.001
+    parent_share: Annotated[float, Field(gt=0, le=1), PAPER_ONLY] = 0.15
+    elite_species_size: Annotated[Count, PAPER_ONLY] = 6
+    species_stagnation: Annotated[Count, PAPER_ONLY] = 15
+    population_stagnation: Annotated[Count, PAPER_ONLY] = 20
+    spare_best_species: Annotated[bool, PAPER_ONLY] = False
+    retire_worst_after: Annotated[Count | None, PAPER_ONLY] = None
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except pydantic.ValidationError as error:
+            raise InputError("; ".join(map(_describe, error.errors()))) from None
+
+    @pydantic.model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        if self.threshold_min > self.threshold_max:
+            raise ValueError("threshold_min is above threshold_max")
+        return self
+
+    def given(self) -> dict[str, Any]:
+        """The fields that were set, as plain data."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def in_use(self, preset: str | None) -> dict[str, Any]:
+        """Every field that the preset's search reads, as plain data."""
+        return self.model_dump(mode="json", exclude=None if preset else PAPER_FIELDS)
+
+    def __or__(self, other: "Config") -> "Config":
+        """These settings, with those given in `other` on top."""
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return list(self.given().items())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a TOML file of `key = value` lines."""
+        text = read_text(path, MAX_CONFIG_BYTES)
+        if re.search(r"^[ \t]*\[(NEAT|DefaultGenome)\]", text, re.MULTILINE):
+            raise InputError(
+                f"{path} is a neat-python config. neat-gym needs none: drop it, or put the few "
+                "settings you want in a TOML file (docs/from-neat-python.md maps the keys)"
+            )
+        try:
+            return cls(**tomllib.loads(text))
+        except RecursionError as error:
+            raise InputError(f"{path} is nested too deeply to be a config file") from error
+        except ValueError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def save(self, path: PathLike) -> None:
+        """Write the fields that were set, as TOML."""
+        lines = (
+            f"{key} = {json.dumps('auto' if value is None else value)}\n"
+            for key, value in self.given().items()
+        )
+        with replacing(path) as file:
+            file.write("".join(lines).encode())
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _auto_is_none(cls, value: Any) -> Any:
+        """TOML has no null."""
+        return None if isinstance(value, str) and value == "auto" else value
+
+
+def _describe(fault: Any) -> str:
+    if not fault["loc"]:
+        return str(fault["msg"]).removeprefix("Value error, ")
+    key = str(fault["loc"][0])
+    if fault["type"] == "extra_forbidden":
+        return f"unknown setting {key!r}{nearest(key, Config.model_fields)}"
+    return f"{key} {fault['msg'].removeprefix('Input ')}, got {fault['input']!r}"
+
+
+PAPER_FIELDS = {key for key, field in Config.model_fields.items() if PAPER_ONLY in field.metadata}
+PRESETS = {
+    None: Config(),
+    "paper": Config(population_size=150, activations=("sigmoid",)),
+}
+
+
+def resolve(preset: str | None, config: Config | None) -> Config:
+    """The preset's settings with `config` on top."""
+    if not isinstance(preset, str | None) or preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}: give 'paper', or none for the default search")
+    if config is None:
+        return PRESETS[preset]
+    if not isinstance(config, Config):
+        raise InputError(f"config must be a neat_gym.Config, got {type(config).__name__}")
+    if preset is None and (unused := sorted(config.model_fields_set & PAPER_FIELDS)):
+        raise InputError(f"the default search has no {', '.join(unused)}: add the preset 'paper'")
+    return PRESETS[preset] | config

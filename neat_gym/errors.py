@@ -1,0 +1,46 @@
+"""The errors that users are meant to read, and helpers that word them."""
+
+import difflib
+import importlib
+import numbers
+import os
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Something the user supplied cannot be used. The message names the cause."""
+
+
+class WriteError(OSError):
+    """A file could not be written, and the one that it was to replace is intact."""
+
+
+def nearest(name: str, valid: Iterable[str]) -> str:
+    """A hint to append to a message about an unknown name; empty if nothing is close."""
+    matches = difflib.get_close_matches(name, list(valid), n=1, cutoff=0.5)
+    return f" (did you mean {matches[0]!r}?)" if matches else ""
+
+
+def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
+    """`value` as a Python int, if it is a whole number in range."""
+    whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
+    number = int(value) if whole else None  # type: ignore[call-overload]
+    if number is None or number < least or (most is not None and number > most):
+        bounds = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {bounds}, got {value!r}")
+    return int(number)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"{module} is not installed. {install_hint(extra)}") from error
+
+
+def install_hint(extra: str) -> str:
+    if script := os.environ.get("NEAT_GYM_COMMAND"):
+        return f"To install it, run: NEAT_GYM_EXTRAS={extra} {script} --version"
+    return f'To install it, run this in your clone of neat-gym: pip install ".[{extra}]"'

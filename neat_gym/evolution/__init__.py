@@ -1,0 +1,1 @@
+"""Species, the searches, and the ask/tell `Population` in front of them."""

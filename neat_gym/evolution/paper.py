@@ -1,0 +1,145 @@
+"""The search of Stanley and Miikkulainen (2002)."""
+
+import numpy as np
+from numpy.random import Generator
+
+from neat_gym.arrays import Floats, Ints, joined
+from neat_gym.config import Config
+from neat_gym.evolution.breeding import MOST_NEW_GENES, Parents, Rates, Variation, breed
+from neat_gym.evolution.sharing import apportion, may_breed, shared_fitness
+from neat_gym.evolution.speciation import speciate
+from neat_gym.genome import starters
+from neat_gym.genome.dice import new_dice
+from neat_gym.genome.genes import NODE, Genomes, restore_genomes
+from neat_gym.genome.innovations import Innovations, restore_innovations
+from neat_gym.storage import State
+
+SPECIES = np.dtype(
+    [
+        ("id", "i8"),
+        ("born", "i8"),
+        ("best", "f8"),
+        ("improved", "i8"),  # the generation that set `best`
+        ("nominated", "f8"),  # its champion's fitness when last put forward
+    ]
+)
+
+
+class PaperSearch:
+    """Generational NEAT with explicit fitness sharing."""
+
+    def __init__(self, config: Config, rng: Generator) -> None:
+        self.config, self.rng = config, rng
+        self.rates, self.activations = Rates.of(config), starters.activation_codes(config)
+
+    def start(self, n_inputs: int, n_outputs: int, ancestor: Genomes | None) -> None:
+        self.generation = self.improved = self.n_founded = 0
+        self.best, self.threshold = -np.inf, self.config.threshold
+        self.species = np.empty(0, SPECIES)
+        self.genomes, self.table = self._first_generation(n_inputs, n_outputs, ancestor)
+        self._speciate(representatives=self.genomes.take([]))
+
+    def _first_generation(
+        self, n_inputs: int, n_outputs: int, ancestor: Genomes | None
+    ) -> tuple[Genomes, Innovations]:
+        config, size = self.config, self.config.population_size or 0
+        if ancestor is None:
+            n_hidden = 0 if config.start == "minimal" else config.start_hidden
+            genes = starters.fully_wired(n_inputs, n_outputs, n_hidden, self.activations[0], size)
+        else:
+            genes = starters.adopted(ancestor)
+        table = starters.begin_history(genes)
+        genomes = starters.copies(genes, size, n_inputs, n_outputs)
+        noise = self.rng.uniform(-1, 1, (size, len(genes))) * (genes["kind"] != NODE)
+        noise[:, genes["source"] == n_inputs] *= config.inner_weight_scale
+        if ancestor is None:
+            noise *= config.weight_range
+        else:  # the ancestor itself, then ever more distant variants
+            noise *= np.linspace(0, config.perturbation, size)[:, None]
+        genomes.genes["weight"] += noise.ravel()
+        if ancestor is None and config.start == "random":
+            genomes = starters.thinned(genomes, config.start_hidden, self.rng)
+        return genomes, table
+
+    def tell(self, fitness: Floats) -> Genomes:
+        parents, sizes = self.genomes, np.bincount(self.species_of)
+        ranking = np.lexsort((-fitness, self.species_of))
+        starts = sizes.cumsum() - sizes
+        champions = ranking[starts]
+        top = fitness[champions]
+        self._note_progress(top)
+        nominee = parents.take([champions[self._nominate(top)]])
+
+        best_species = int(top.argmax())
+        offspring = self._allot(shared_fitness(fitness, self.species_of, sizes), top, best_species)
+        self.table = self.table.with_room(parents.size * MOST_NEW_GENES)
+        self.genomes = breed(
+            Parents(parents, fitness, ranking, starts, sizes, offspring, best_species),
+            Variation(self.rates, self.activations, self.table),
+            new_dice(self.rng),
+        )
+        self.generation += 1
+        members = ranking[starts + (self.rng.random(len(sizes)) * sizes).astype(np.int64)]
+        self._speciate(representatives=parents.take(members))
+        return nominee
+
+    def _note_progress(self, top: Floats) -> None:
+        self.species = species = joined([self.species], SPECIES)
+        species["improved"][top > species["best"]] = self.generation
+        np.maximum(species["best"], top, out=species["best"])
+        if (best := float(top.max())) > self.best:
+            self.best, self.improved = best, self.generation
+
+    def _nominate(self, top: Floats) -> int:
+        """The best species that has improved since it was last put forward, else the best."""
+        untested = np.where(top > self.species["nominated"], top, -np.inf)
+        chosen = int(untested.argmax() if untested.max() > -np.inf else top.argmax())
+        self.species["nominated"][chosen] = top[chosen]
+        return chosen
+
+    def _allot(self, shares: Floats, top: Floats, best_species: int) -> Ints:
+        refocus = self.generation - self.improved > self.config.population_stagnation
+        allowed = may_breed(self.species, top, self.generation, refocus, self.config)
+        if refocus:  # a fresh start for the population and for the two that refill it
+            self.improved = self.species["improved"][allowed] = self.generation
+        shares *= allowed
+        offspring = apportion(
+            shares if shares.any() else allowed.astype(np.float64), self.genomes.size
+        )
+        if offspring[best_species] == 0:  # the best genome needs its place
+            offspring[offspring.argmax()] -= 1
+            offspring[best_species] = 1
+        return offspring
+
+    def _speciate(self, representatives: Genomes) -> None:
+        species_of, sizes, self.threshold = speciate(
+            self.genomes, representatives, self.threshold, self.config
+        )
+        if n_new := len(sizes) - len(self.species):
+            ids = range(self.n_founded, self.n_founded + n_new)
+            new = [(id_, self.generation, -np.inf, self.generation, -np.inf) for id_ in ids]
+            self.species = joined([self.species, np.array(new, SPECIES)], SPECIES)
+            self.n_founded += n_new
+        alive = sizes.nonzero()[0]
+        self.species, self.species_of = self.species.take(alive), alive.searchsorted(species_of)
+
+    def state(self) -> State:
+        return {
+            "genomes": self.genomes.state(),
+            "innovations": self.table.history,
+            "species": self.species,
+            "species_of": self.species_of,
+            "counters": [self.generation, self.improved, self.n_founded],
+            "best": self.best,
+            "threshold": self.threshold,
+        }
+
+    def restore(self, state: State) -> None:
+        self.genomes = restore_genomes(state["genomes"])
+        self.table = restore_innovations(state["innovations"], self.genomes)
+        self.species = state["species"].astype(SPECIES, casting="equiv")
+        self.species_of = state["species_of"].astype(np.int64).reshape(self.genomes.size)
+        if not np.array_equal(np.unique(self.species_of), np.arange(len(self.species))):
+            raise ValueError("the species do not match the genomes")
+        self.generation, self.improved, self.n_founded = state["counters"]
+        self.best, self.threshold = state["best"], state["threshold"]

@@ -1,0 +1,1 @@
+"""Genes, innovation numbers and the operators that change or compare genomes."""

@@ -1,0 +1,92 @@
+"""Innovation numbers: a structural change gets the same number whenever a run makes it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neat_gym.arrays import Ints
+from neat_gym.genome.genes import DELAYED, Genomes
+from neat_gym.jit import helper, inline, kernel
+
+STARTING_NODE = np.iinfo(np.int64).min
+EMPTY = -1
+
+
+class Innovations(NamedTuple):
+    """A hash table that kernels can add to. `keys[n]` is the change that got number `n`."""
+
+    keys: Ints
+    buckets: Ints
+    used: Ints
+    """One element: how many numbers have been given out."""
+    marks: Ints
+    """Scratch space, indexed by node id, for walking a genome's graph."""
+
+    @property
+    def history(self) -> Ints:
+        """All that `from_history` needs. Later additions leave it as it is."""
+        return self.keys[: self.used[0]]
+
+    @staticmethod
+    def from_history(history: Ints, room: int = 0) -> "Innovations":
+        capacity = 1 << (len(history) + room).bit_length()
+        keys, marks = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
+        keys[: len(history)] = history
+        table = Innovations(keys, np.full(2 * capacity, EMPTY), np.array([len(history)]), marks)
+        _index(table)
+        return table
+
+    @staticmethod
+    def starting_with(n_nodes: int) -> "Innovations":
+        """A table whose first numbers belong to the nodes that a run starts with."""
+        return Innovations.from_history(STARTING_NODE + np.arange(n_nodes))
+
+    def with_room(self, additions: int) -> "Innovations":
+        """This table, or a larger copy: kernels cannot grow one."""
+        if self.used[0] + additions <= len(self.keys):
+            return self
+        return Innovations.from_history(self.history, additions)
+
+
+def restore_innovations(history: Ints, genomes: Genomes) -> Innovations:
+    """The table from a file, checked against the genomes that it numbered."""
+    if genomes.genes["innovation"].max() >= len(history):
+        raise ValueError("a gene is missing from the innovation history")
+    return Innovations.from_history(history)
+
+
+@inline
+def _bucket(table: Innovations, key: int) -> int:
+    """Where `key` is, or else where it belongs."""
+    mask = len(table.buckets) - 1
+    bucket = (((key ^ (key >> 29)) * 0x2545F4914F6CDD1D) >> 32) & mask
+    while table.buckets[bucket] != EMPTY and table.keys[table.buckets[bucket]] != key:
+        bucket = (bucket + 1) & mask
+    return bucket
+
+
+@kernel
+def _index(table: Innovations) -> None:
+    for number in range(table.used[0]):
+        table.buckets[_bucket(table, table.keys[number])] = number
+
+
+@helper
+def _number(table: Innovations, key: int) -> int:
+    bucket = _bucket(table, key)
+    if table.buckets[bucket] == EMPTY:
+        table.buckets[bucket] = table.used[0]
+        table.keys[table.used[0]] = key
+        table.used[0] += 1
+    return int(table.buckets[bucket])
+
+
+@inline
+def link_number(table: Innovations, source: int, target: int, kind: int) -> int:
+    return _number(table, source << 32 | target << 1 | (kind == DELAYED))
+
+
+@inline
+def node_number(table: Innovations, split_link: int, earlier_splits: int) -> int:
+    """A link that is enabled again can be split again, which must make another node."""
+    return _number(table, -1 - (split_link << 24 | earlier_splits))

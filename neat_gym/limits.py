@@ -1,0 +1,13 @@
+"""Sizes past which input is refused. Each is far above real use."""
+
+MAX_POPULATION = 1_000_000
+MAX_INPUTS = 1_000_000
+MAX_OUTPUTS = 100_000
+MAX_STARTING_LINKS = 100_000_000
+"""Over the whole first generation: 2.4 GB of genes."""
+MAX_INNOVATION = 100_000_000
+MAX_SPACE_NESTING = 16
+MAX_CONFIG_BYTES = 2**20
+MAX_JSON_BYTES = 256 * 2**20
+MAX_WEIGHT = 1e100
+"""With inputs held to 1e30, no sum can overflow."""

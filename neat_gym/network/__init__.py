@@ -1,0 +1,1 @@
+"""From genomes to flat arrays to outputs."""

@@ -1,0 +1,1 @@
+"""Episodes: in compiled lanes, in plain Gymnasium, and on workers."""

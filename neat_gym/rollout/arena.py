@@ -1,0 +1,138 @@
+"""One environment, and the fastest sound way to play batches in it."""
+
+import contextlib
+import functools
+import math
+import time
+from concurrent.futures import Executor
+from typing import Any, Self
+
+import numpy as np
+
+from neat_gym.agent.actions import Actions
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.observations import Observations
+from neat_gym.arrays import Floats
+from neat_gym.errors import InputError, whole_number
+from neat_gym.processes import usable_cores
+from neat_gym.rollout.compiled_player import CompiledPlayer
+from neat_gym.rollout.episodes import Batch
+from neat_gym.rollout.gym_player import GymPlayer, play_episode
+from neat_gym.rollout.inspection import compiled_form, has_inner_limit, peel, task_of
+from neat_gym.rollout.pool import Pool, PoolWherePaying
+from neat_gym.rollout.source import Source
+from neat_gym.task import Outcomes
+
+MAX_WORKERS = 10_000
+NO_LIMIT = 2**62
+
+
+class Arena:
+    """`workers=None` uses all cores where that pays. Close it, or use it in a `with` block."""
+
+    def __init__(
+        self, source: Source, workers: int | None = None, executor: Executor | None = None
+    ) -> None:
+        self.source, self.episodes, self.steps = source, 0, 0
+        self._workers = (
+            None if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
+        )
+        self._executor = _as_executor(executor)
+        if workers is None and hasattr(executor, "nthreads"):
+            self._workers = sum(executor.nthreads().values()) or None  # type: ignore[union-attr]
+        with contextlib.ExitStack() as self._cleanup:
+            made = source.make()
+            if not source.ready_made:
+                self._cleanup.callback(made.close)
+            self.env, self._limit = peel(made)
+            self.observations = Observations(self.env.observation_space)
+            self.actions = Actions(self.env.action_space)
+            self.task = task_of(self.env)
+            self.has_test = any(trials.needed for trials in self.task.success)
+            spec = made.spec or self.env.unwrapped.spec
+            self.threshold = spec.reward_threshold if spec else None
+            self._compiled = compiled_form(self.env)
+            self._cleanup = self._cleanup.pop_all()
+
+    def step_limit(self, fallback: int) -> int:
+        """The environment's own limit, or `fallback` if it has none."""
+        if self._limit < math.inf:
+            return int(self._limit)
+        return NO_LIMIT if has_inner_limit(self.env) else fallback
+
+    def play(self, batch: Batch, real: bool = False) -> Outcomes:
+        """Outcomes by network and start. `real` rules out a compiled twin."""
+        compiled = self._compiled is not None and not (real and self._compiled is not self.env)
+        if self._executor is not None:
+            outcomes = self._pool.play(batch, compiled)
+        elif compiled:
+            outcomes = self._lanes.play(batch, range(batch.size))
+        elif self._workers == 1 or (self._workers is None and usable_cores() == 1):
+            outcomes = GymPlayer(self.env).play(batch, range(batch.size))
+        elif self._workers is None or self._compiled is not None:
+            outcomes = self._pool_where_paying.play(batch)
+        else:
+            outcomes = self._pool.play(batch)
+        self.episodes += batch.size
+        self.steps += int(outcomes.steps.sum())
+        shape = len(batch.networks), len(batch.starts)
+        return Outcomes(
+            outcomes.returns.reshape(shape),
+            outcomes.steps.reshape(shape),
+            outcomes.terminated.reshape(shape),
+        )
+
+    def play_until(self, batch: Batch, deadline: float) -> Floats:
+        """The returns of as many of one network's episodes as end in time, played here."""
+        agent = Agent(
+            batch.networks[0], self.env.observation_space, self.env.action_space, batch.scaling
+        )
+
+        def act(observation: Any) -> Any:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            self.steps += 1
+            return agent.act(observation)
+
+        returns = []
+        with contextlib.suppress(TimeoutError):
+            for start in batch.starts:
+                agent.reset()
+                returns.append(play_episode(self.env, act, start, batch.step_limit)[0])
+        self.episodes += len(returns)
+        return np.array(returns)
+
+    @functools.cached_property
+    def _lanes(self) -> CompiledPlayer:
+        assert self._compiled is not None
+        player = CompiledPlayer(self._compiled, self._workers or usable_cores())
+        return self._cleanup.enter_context(contextlib.closing(player))
+
+    @functools.cached_property
+    def _pool(self) -> Pool:
+        pool = Pool(self.source, self._workers or usable_cores(), self._executor)
+        return self._cleanup.enter_context(contextlib.closing(pool))
+
+    @functools.cached_property
+    def _pool_where_paying(self) -> PoolWherePaying:
+        pool = PoolWherePaying(self.source, GymPlayer(self.env), self._workers or usable_cores())
+        return self._cleanup.enter_context(contextlib.closing(pool))
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _as_executor(executor: Any) -> Executor | None:
+    if hasattr(executor, "get_executor"):  # a Dask client; without `pure` it would hash each chunk
+        executor = executor.get_executor(pure=False)
+    if not isinstance(executor, Executor | None):
+        raise InputError(
+            f"executor must be a concurrent.futures.Executor or a Dask client, got {executor!r}"
+        )
+    return executor

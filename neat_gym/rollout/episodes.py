@@ -1,0 +1,38 @@
+"""A batch of episodes: every network from every start."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neat_gym.arrays import Floats
+from neat_gym.network.network import Networks
+from neat_gym.task import Outcomes
+
+
+class Start(NamedTuple):
+    seed: int
+    state: tuple[float, ...] | None = None
+
+    @property
+    def options(self) -> dict[str, Floats] | None:
+        return None if self.state is None else {"state": np.array(self.state)}
+
+
+class Batch(NamedTuple):
+    """Episode `e` is network `e // len(starts)` from start `e % len(starts)`."""
+
+    networks: Networks
+    scaling: Floats
+    starts: tuple[Start, ...]
+    step_limit: int
+    winning_return: float = np.inf
+    """Once an episode earns this, those after it may be dropped. Those before it never are."""
+
+    @property
+    def size(self) -> int:
+        return len(self.networks) * len(self.starts)
+
+    def blank_outcomes(self) -> Outcomes:
+        """Flat, and as a dropped episode leaves them."""
+        size = self.size
+        return Outcomes(np.full(size, np.nan), np.zeros(size, np.int64), np.zeros(size, bool))

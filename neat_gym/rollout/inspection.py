@@ -1,0 +1,100 @@
+"""What can be relied on about an environment: its task, its step limit, its compiled twin."""
+
+import copy
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import load_env_creator
+
+from neat_gym.agent.observations import Observations
+from neat_gym.arrays import Floats
+from neat_gym.compiled import CompiledEnv
+from neat_gym.rollout.source import Env
+from neat_gym.task import Task
+
+PASSIVE_WRAPPERS = (
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+    gym.wrappers.TimeLimit,
+)
+TWIN_NAMESPACE = "NeatGymTwin"
+SAMPLE_STEPS = 40
+
+
+def peel(env: Env) -> tuple[Env, float]:
+    """The environment without the outer wrappers that `gym.make` adds, and their step limit."""
+    limit = math.inf
+    while type(env) in PASSIVE_WRAPPERS:
+        limit = min(limit, vars(env).get("_max_episode_steps", math.inf))
+        env = env.env  # type: ignore[attr-defined]
+    return env, limit
+
+
+def has_inner_limit(env: Env) -> bool:
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.TimeLimit):
+            return True
+        env = env.env
+    return False
+
+
+def task_of(env: Env) -> Task:
+    """The outermost environment's task. Through a wrapper, only what wrapping leaves true."""
+    if isinstance(task := getattr(env, "task", None), Task):
+        return task
+    if isinstance(task := getattr(env.unwrapped, "task", None), Task):
+        return Task(needs_memory=task.needs_memory or None, paper=task.paper)
+    return Task()
+
+
+def compiled_form(env: Env) -> CompiledEnv | None:
+    """`env` itself or its twin, if lanes would run the same task as `env.step` does."""
+    if isinstance(env, CompiledEnv):
+        plain = all(
+            getattr(getattr(env, method), "__func__", None) is getattr(CompiledEnv, method)
+            for method in ("step", "reset")
+        )
+        return env if plain and env.render_mode != "human" else None
+    kind = type(env)
+    spec = gym.registry.get(f"{TWIN_NAMESPACE}/{kind.__name__}-v0")
+    if spec is None or env.render_mode == "human":
+        return None
+    twin: Any = load_env_creator(str(spec.entry_point))()
+    if twin.stands_in_for is not kind or not _as_made(env, kind()):
+        return None
+    # Constants of the class or its module can be edited too, and only behaviour shows that.
+    expected, found = sample(env), sample(twin)
+    return (
+        twin if expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5) else None
+    )
+
+
+def _as_made(env: Env, stock: Env) -> bool:
+    """Whether `env`'s attributes are those of a new one, but for what an episode sets."""
+    passing = {
+        "spec",
+        "render_mode",
+        "state",
+        "last_u",
+        "steps_beyond_terminated",
+        "_np_random",
+        "_np_random_seed",
+    }
+    mine, fresh = ({k: v for k, v in vars(one).items() if k not in passing} for one in (env, stock))
+    return mine.keys() == fresh.keys() and all(np.all(mine[key] == fresh[key]) for key in fresh)
+
+
+def sample(env: Env) -> Floats:
+    """What a short, fixed episode shows and pays: a way to tell two environments apart."""
+    observations, actions = Observations(env.observation_space), copy.deepcopy(env.action_space)
+    actions.seed(0)
+    rows = np.zeros((SAMPLE_STEPS, observations.size + 1))
+    env.reset(seed=0)
+    for step, row in enumerate(rows):
+        observation, row[-1], terminated, truncated, _ = env.step(actions.sample())
+        observations.flatten(observation, row)
+        if terminated or truncated:
+            return rows[: step + 1]
+    return rows

@@ -1,0 +1,163 @@
+"""Reading and writing users' files: bounded, validated, atomic, and never pickled."""
+
+import contextlib
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+import pydantic
+
+from neat_gym.errors import InputError, WriteError
+from neat_gym.limits import MAX_JSON_BYTES
+
+PathLike = str | os.PathLike[str]
+State = dict[str, Any]
+"""Nested dicts whose leaves are arrays or JSON values."""
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+FORMAT_VERSION = 1
+FAULTS_SHOWN = 10
+
+
+class Schema(pydantic.BaseModel):
+    """Part of a file: no unknown key, no NaN."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise WriteError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def read_text(path: PathLike, max_bytes: int) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            data = (
+                file.read(max_bytes + 1) if os.fstat(file.fileno()).st_size <= max_bytes else None
+            )
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if data is None or len(data) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB")
+    if data.startswith(b"\x80"):
+        raise InputError(
+            f"{path} is a pickle, which neat-gym never loads because that runs code. "
+            "A neat-python winner does not carry over: train a new one with `neat-gym train`"
+        )
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def write_json(path: PathLike, kind: str, body: pydantic.BaseModel) -> None:
+    text = json.dumps(_header(kind) | body.model_dump(mode="json"), indent=1, allow_nan=False)
+    with replacing(path) as file:
+        file.write(f"{text}\n".encode())
+
+
+def read_json(path: PathLike, kind: str, schema: type[Model]) -> Model:
+    text = read_text(path, MAX_JSON_BYTES)
+    try:
+        document = json.loads(text)
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be a {kind} file") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged or is not a {kind} file: {error}") from error
+    try:
+        return schema.model_validate(_body(path, kind, document))
+    except pydantic.ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+            for fault in error.errors(include_input=False)[:FAULTS_SHOWN]
+        ]
+        raise InputError(f"{path} is damaged: {'; '.join(faults)}") from None
+
+
+def write_state(path: PathLike, kind: str, state: State) -> None:
+    """Save as an .npz archive: the arrays, and a JSON tree that names them."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        name = f"array{len(arrays)}"
+        arrays[name] = value
+        return {"$array": name}
+
+    tree = json.dumps(_header(kind) | state, default=set_aside).encode()
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
+
+
+def read_state(path: PathLike, kind: str) -> State:
+    with unpacking(path), Path(path).open("rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise InputError(f"{path} is damaged or is not a {kind} file")
+        file.seek(0)
+        archive = np.load(file, allow_pickle=False)
+        document = json.loads(
+            archive["tree"].tobytes(),
+            object_hook=lambda node: archive[node["$array"]] if "$array" in node else node,
+        )
+    return _body(path, kind, document)
+
+
+@contextlib.contextmanager
+def unpacking(path: PathLike) -> Iterator[None]:
+    """Report a fault met while unpacking a saved state as damage to its file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (
+        zipfile.BadZipFile,
+        EOFError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def _header(kind: str) -> State:
+    return {"format": f"neat-gym {kind}", "version": FORMAT_VERSION}
+
+
+def _body(path: PathLike, kind: str, document: Any) -> State:
+    found = document.pop("format", None) if isinstance(document, dict) else None
+    if found != f"neat-gym {kind}":
+        other = f" but a {found} file" if str(found).startswith("neat-gym ") else ""
+        raise InputError(f"{path} is not a neat-gym {kind} file{other}")
+    version = document.pop("version", None)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, newer than the {FORMAT_VERSION} "
+            "that this neat-gym reads. Upgrade neat-gym"
+        )
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} is damaged: its format version is {version!r}")
+    return dict(document)

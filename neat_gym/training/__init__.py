@@ -1,0 +1,1 @@
+"""The training loop, the choice of champion, and the run folder."""

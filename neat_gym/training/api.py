@@ -1,0 +1,120 @@
+"""`train` and `resume`."""
+
+import contextlib
+import secrets
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.champion_file import EnvironmentName
+from neat_gym.config import Config
+from neat_gym.errors import InputError, whole_number
+from neat_gym.rollout.arena import Arena
+from neat_gym.rollout.source import EnvLike, Source
+from neat_gym.storage import PathLike, read_state, unpacking
+from neat_gym.training.evaluation import as_agent
+from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
+from neat_gym.training.loop import Callback, Sitting
+from neat_gym.training.plan import Plan
+from neat_gym.training.result import Result
+from neat_gym.training.run import Run
+
+
+def train(
+    env: EnvLike,
+    *,
+    seed: int | None = None,
+    preset: str | None = None,
+    config: Config | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    max_evaluations: int | None = None,
+    max_seconds: float | None = None,
+    target: float | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    start_from: Agent | PathLike | None = None,
+    progress: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Evolve a policy until the task is solved or the budget is spent.
+
+    Args:
+        env: A Gymnasium id, `"my_env.py:MyEnv"`, or a class or function that makes an environment.
+        seed: Fixes the whole run. By default one is drawn, and reported in the result.
+        preset: `"paper"` for the 2002 algorithm; by default, the adaptive search.
+        config: Settings that override the preset's.
+        env_args: Keywords for making the environment.
+        max_evaluations: Genomes to try, at most. With no budget given: 500,000 if there is a goal
+            to reach, else 20,000.
+        max_seconds: No generation starts after this long.
+        target: The 100-episode mean return that counts as solved. By default the task's own test
+            decides, or else its reward threshold.
+        workers: Threads or processes. By default all cores, where that pays.
+        executor: A `concurrent.futures.Executor` or Dask client on which to play the episodes.
+        out: A folder for the champion, the history and a checkpoint that `resume` goes on from.
+        overwrite: Whether a run already in `out` may be replaced.
+        start_from: An agent, champion file or run folder to search around.
+        progress: Whether to show progress on standard error.
+        callback: Gets each generation's record, and stops the run by returning True.
+
+    Ctrl-C does not raise: the result has what was reached, and `interrupted` set.
+    """
+    plan = Plan(max_evaluations, max_seconds, target)
+    seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
+    ancestor = None if start_from is None else as_agent(start_from)
+    with contextlib.ExitStack() as stack:
+        callbacks = _callbacks(stack, progress, callback)
+        arena = stack.enter_context(Arena(Source(env, env_args), workers, executor))
+        run = Run.begin(arena, seed, plan, preset, config, ancestor)
+        folder = None if out is None else stack.enter_context(RunFolder(out))
+        if folder:
+            folder.clear(overwrite)
+        return Sitting(run, folder, []).train(callbacks)
+
+
+def resume(
+    path: PathLike,
+    *,
+    env: EnvLike | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    max_evaluations: int | None = None,
+    max_seconds: float | None = None,
+    target: float | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+    callback: Callback | None = None,
+) -> Result:
+    """Go on with the run in a folder, exactly as if it had never stopped.
+
+    Budgets are totals over the whole run. Those not given, and the target, stay as they were.
+    `env` is needed unless the run began from a plain Gymnasium id. The rest is as for `train`.
+    """
+    plan = Plan(max_evaluations, max_seconds, target)
+    with contextlib.ExitStack() as stack:
+        callbacks = _callbacks(stack, progress, callback)
+        folder = stack.enter_context(RunFolder(existing_run(path)))
+        state = read_state(folder.path / CHECKPOINT, "checkpoint")
+        with unpacking(folder.path / CHECKPOINT):
+            name = state["environment"] and EnvironmentName(**state["environment"])
+        arena = stack.enter_context(Arena(Source.recall(name, env, env_args), workers, executor))
+        with unpacking(folder.path / CHECKPOINT):
+            run = Run.from_state(arena, state)
+        run.extend(plan)
+        return Sitting(run, folder, folder.rewind(run.population.generation)).train(callbacks)
+
+
+def _callbacks(
+    stack: contextlib.ExitStack, progress: bool, callback: Callback | None
+) -> list[Callback]:
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback must be a function, got {callback!r}")
+    callbacks = [] if callback is None else [callback]
+    if progress:
+        from neat_gym.training.progress import progress_display  # rich is slow to import
+
+        callbacks.insert(0, stack.enter_context(progress_display()))
+    return callbacks

@@ -1,0 +1,98 @@
+"""Scoring an agent on episodes of the real environment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from neat_gym.agent.agent import Agent
+from neat_gym.arrays import Floats, Ints
+from neat_gym.config import Config
+from neat_gym.errors import InputError, whole_number
+from neat_gym.rollout.arena import Arena
+from neat_gym.rollout.episodes import Batch, Start
+from neat_gym.rollout.source import EnvLike, Source
+from neat_gym.storage import PathLike
+from neat_gym.training.success import count_passes
+
+MAX_EPISODES = 10_000_000
+
+
+class Check(NamedTuple):
+    """One part of a task's success test."""
+
+    passed: int
+    out_of: int
+    needed: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    mean: float
+    std: float
+    solved: bool | None
+    """By the task's own test, else by `mean` and its reward threshold. None with neither."""
+    checks: dict[str, Check]
+    returns: Floats = field(repr=False)
+    lengths: Ints = field(repr=False)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.returns)
+
+
+def spread(returns: Floats) -> float:
+    """The sample standard deviation; zero for one episode, or for equal ones."""
+    return float((returns - returns[0]).std(ddof=1)) if len(returns) > 1 else 0.0
+
+
+def as_agent(agent: Agent | PathLike) -> Agent:
+    if isinstance(agent, Agent):
+        return agent
+    if isinstance(agent, str) or hasattr(agent, "__fspath__"):
+        return Agent.load(agent)
+    raise InputError(f"expected an Agent, a champion file or a run folder, got {agent!r}")
+
+
+def evaluate(
+    agent: Agent | PathLike,
+    env: EnvLike | None = None,
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    env_args: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    step_limit: int = Config().step_limit,
+) -> Evaluation:
+    """Play episodes reset with `seed`, `seed + 1` and so on, and run the task's own test, if any.
+
+    `env` defaults to the Gymnasium id that the agent was trained on. `step_limit` ends episodes
+    of an environment that has no limit.
+    """
+    agent = as_agent(agent)
+    episodes, seed = (
+        whole_number("episodes", episodes, 1, MAX_EPISODES),
+        whole_number("seed", seed, 0),
+    )
+    step_limit = whole_number("step_limit", step_limit, 1)
+    with Arena(Source.recall(agent.environment, env, env_args), workers) as arena:
+        agent.check_spaces(arena.env.observation_space, arena.env.action_space)
+        networks, starts = agent.network.as_batch(), tuple(map(Start, range(seed, seed + episodes)))
+        outcomes = arena.play(
+            Batch(networks, agent.scaling, starts, arena.step_limit(step_limit)), real=True
+        )
+        checks = {
+            trials.name: Check(
+                int(count_passes(arena, networks, agent.scaling, trials)[0]),
+                trials.count,
+                trials.needed,
+                trials.steps,
+            )
+            for trials in arena.task.success
+        }
+    returns = outcomes.returns[0]
+    mean = float(returns.mean())
+    solved = None if arena.threshold is None else mean >= arena.threshold
+    if arena.has_test:
+        solved = all(check.passed >= check.needed for check in checks.values())
+    return Evaluation(mean, spread(returns), solved, checks, returns, outcomes.steps[0])

@@ -1,0 +1,173 @@
+"""The run folder. The checkpoint is the truth: resuming mends the other files from it."""
+
+import importlib.metadata
+import itertools
+import json
+import math
+import os
+import platform
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import pydantic
+
+from neat_gym.agent.champion_file import CHAMPION_NAME
+from neat_gym.errors import InputError, WriteError
+from neat_gym.storage import PathLike, Schema, read_json, write_json, write_state
+from neat_gym.training.result import Record
+from neat_gym.training.run import Run
+from neat_gym.version import __version__
+
+CHECKPOINT, SUMMARY, HISTORY, LOCK = "checkpoint.npz", "run.json", "history.jsonl", ".lock"
+RUN_FILES = (CHECKPOINT, SUMMARY, HISTORY, CHAMPION_NAME)
+Generation = tuple[Record, dict[int, int]]
+"""A record, and the size of each species by its id."""
+
+
+class Summary(Schema):
+    """run.json, for people and reports. Resuming does not read it."""
+
+    environment: str
+    keywords: dict[str, pydantic.JsonValue]
+    search: str
+    seed: int
+    plan: dict[str, pydantic.JsonValue]
+    settings: dict[str, pydantic.JsonValue]
+    versions: dict[str, str]
+    result: dict[str, pydantic.JsonValue] | None
+    """None while the run is going, or if it was killed."""
+
+
+def json_safe(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN or infinity, so they become null."""
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in values.items()
+    }
+
+
+def existing_run(path: PathLike) -> Path:
+    if not (Path(path) / CHECKPOINT).is_file():
+        raise InputError(f"{path} is not a run folder: it has no {CHECKPOINT}")
+    return Path(path)
+
+
+def read_summary(path: PathLike) -> Summary:
+    return read_json(Path(path) / SUMMARY, "run", Summary)
+
+
+def read_history(path: PathLike) -> list[Generation]:
+    return [generation for generation, _ in _history_lines(Path(path) / HISTORY)]
+
+
+def _history_lines(file: Path) -> Iterator[tuple[Generation, int]]:
+    """Each whole line, with where it ends. A killed run may leave half of one."""
+    if not file.exists():
+        return
+    with file.open("rb") as lines:
+        for number, line in enumerate(iter(lines.readline, b""), 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                record = json.loads(line)
+                census = {
+                    int(species): size for species, size in record.pop("species_sizes").items()
+                }
+            except (ValueError, KeyError, AttributeError, TypeError) as error:
+                raise InputError(f"line {number} of {file} is damaged: {error}") from None
+            yield (
+                (
+                    {key: math.nan if value is None else value for key, value in record.items()},
+                    census,
+                ),
+                lines.tell(),
+            )
+
+
+class RunFolder:
+    """Holds the folder's lock inside a `with` block. The system frees it after a kill."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self._lock = filelock.FileLock(self.path / LOCK, timeout=0)
+        self._logged, self._log_end = 0, 0
+        """How many generations the history file holds, and in how many bytes."""
+        self._versions = {"neat-gym": __version__, "python": platform.python_version()} | {
+            name: importlib.metadata.version(name) for name in ("gymnasium", "numba", "numpy")
+        }
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another process is writing to {self.path}") from None
+        except OSError as error:
+            raise InputError(f"cannot use {self.path} as a run folder: {error.strerror}") from error
+        for leftover in self.path.glob(".*.partial"):
+            leftover.unlink()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def clear(self, overwrite: bool) -> None:
+        """Make way for a new run. Only a run's own files are ever deleted."""
+        found = [self.path / name for name in RUN_FILES if (self.path / name).exists()]
+        if found and not overwrite:
+            raise InputError(
+                f"{self.path} already holds a run. Resume it, choose another folder, "
+                "or replace it with --overwrite (overwrite=True in Python)"
+            )
+        for file in found:
+            file.unlink()
+
+    def rewind(self, generations: int) -> list[Generation]:
+        """The history up to the checkpoint. Later lines will be run again, and written over."""
+        kept = []
+        for generation, end in itertools.islice(_history_lines(self.path / HISTORY), generations):
+            if generation[0]["generation"] <= generations:
+                kept.append(generation)
+                self._logged, self._log_end = len(kept), end
+        return kept
+
+    def save(self, run: Run, history: list[Generation]) -> None:
+        """History first, so that a checkpoint never has generations that the history lacks."""
+        if history or (self.path / HISTORY).exists():
+            try:
+                self._log(history)
+            except OSError as error:
+                raise WriteError(f"cannot write {self.path / HISTORY}: {error.strerror}") from error
+        write_state(self.path / CHECKPOINT, "checkpoint", run.state() | run.identity())
+        if run.judge.champion is not None:
+            run.champion().save(self.path / CHAMPION_NAME)
+        self.describe(run, None)
+
+    def _log(self, history: list[Generation]) -> None:
+        """Can be called again after failing halfway."""
+        with (self.path / HISTORY).open("ab") as file:
+            file.truncate(self._log_end)
+            for record, census in history[self._logged :]:
+                file.write(
+                    json.dumps(json_safe(record) | {"species_sizes": census}).encode() + b"\n"
+                )
+            file.flush()
+            os.fsync(file.fileno())
+            self._logged, self._log_end = len(history), os.fstat(file.fileno()).st_size
+
+    def describe(self, run: Run, result: dict[str, Any] | None) -> None:
+        source, population = run.arena.source, run.population
+        summary = Summary(
+            environment=source.label,
+            keywords=source.name.keywords if source.name else {},
+            search=population.search_name,
+            seed=run.seed,
+            plan=json_safe(asdict(run.plan)),
+            settings=population.config.in_use(population.preset),
+            versions=self._versions,
+            result=result and json_safe(result),
+        )
+        write_json(self.path / SUMMARY, "run", summary)

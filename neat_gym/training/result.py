@@ -1,0 +1,43 @@
+"""What a run returns."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from neat_gym.agent.agent import Agent
+
+Record = dict[str, Any]
+"""One generation, flat. docs/training.md lists the keys."""
+
+
+@dataclass(frozen=True)
+class Result:
+    agent: Agent
+    solved: bool
+    score: float
+    """The champion's mean return on `score_episodes` episodes that had no part in choosing it."""
+    score_std: float
+    score_episodes: int
+    target: float | None
+    """The mean return that was aimed at; None with no goal, or where the task has its own test."""
+    checks: dict[str, int]
+    """If the task's own test was passed, the champion's count in each part of it."""
+    search: str
+    interrupted: bool
+    seed: int
+    generations: int
+    evaluations: int
+    """Genomes asked for, in whole generations."""
+    episodes: int
+    """With `steps`, everything simulated: fitness, champion checks and the score."""
+    steps: int
+    seconds: float
+    history: list[Record] = field(repr=False)
+    species_history: list[dict[int, int]] = field(repr=False)
+    """For each generation, the size of each species by its id."""
+
+    def summary(self) -> dict[str, Any]:
+        """The fields that are plain data."""
+        bulky = ("agent", "history", "species_history")
+        return {
+            part.name: getattr(self, part.name) for part in fields(self) if part.name not in bulky
+        }
