@@ -29,7 +29,8 @@ class Config(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     population_size: Annotated[int, Field(ge=2, le=MAX_POPULATION)] | None = None
-    recurrent: bool | None = None
+    recurrent: bool | Literal["if_needed"] | None = None
+    growth: bool = True
     activations: Annotated[tuple[Activation, ...], Field(min_length=1)] = ("tanh",)
     activation_mutation_rate: Share = 0.1
 

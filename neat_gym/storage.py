@@ -49,6 +49,28 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
+@contextlib.contextmanager
+def locked(folder: PathLike) -> Iterator[Path]:
+    """Be the only writer in a folder, made if need be. The system frees the lock after a kill."""
+    import filelock  # slow to import, and most programs write no folder
+
+    folder = Path(folder)
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(f"another process is writing to {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    try:
+        for leftover in folder.glob(".*.????????.partial"):
+            leftover.unlink()
+        yield folder
+    finally:
+        lock.release()
+
+
 def read_text(path: PathLike, max_bytes: int) -> str:
     try:
         with Path(path).open("rb") as file:

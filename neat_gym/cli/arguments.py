@@ -72,6 +72,24 @@ def parser() -> Parser:
     evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="of the first episode")
     _add_workers(evaluate)
     _add_verdict(evaluate)
+
+    reproduce = command("reproduce", "reproduction:reproduce", "run a study, or list the studies")
+    reproduce.add_argument("study", nargs="?", metavar="STUDY|FILE.py")
+    reproduce.add_argument("--runs", type=int, metavar="N", help="of each condition")
+    reproduce.add_argument(
+        "--seed", type=int, default=10_000, metavar="N", help="the first (default: 10000)"
+    )
+    reproduce.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="the conditions with this in their name",
+    )
+    _add_assignments(reproduce, "--option", "an option of every condition, such as max_evaluations")
+    reproduce.add_argument("--out", metavar="DIR", help="runs already finished there are kept")
+    _add_workers(reproduce)
+    _add_json(reproduce)
     return root
 
 

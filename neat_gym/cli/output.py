@@ -1,21 +1,30 @@
 """What the commands have in common when they speak."""
 
 import contextlib
+import itertools
 import json
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from neat_gym.cli.main import DONE, NOT_MET
+from neat_gym.text import number
 from neat_gym.training.folder import json_safe
-from neat_gym.training.progress import number
 
 
 def command_line(*words: object) -> str:
     """A command to suggest. A wrapper script gives its own name in NEAT_GYM_COMMAND."""
     return shlex.join([os.environ.get("NEAT_GYM_COMMAND", "neat-gym"), *map(str, words)])
+
+
+def new_folder(subject: str) -> str:
+    name = re.sub(r"[^\w.-]+", "-", re.split("[:/]", subject)[-1]).strip(".")
+    folders = (Path("runs", f"{name}-{count}") for count in itertools.count(1))
+    return str(next(folder for folder in folders if not folder.exists()))
 
 
 @contextlib.contextmanager

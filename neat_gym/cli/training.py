@@ -1,19 +1,23 @@
 """`neat-gym train` and `neat-gym resume`."""
 
 import contextlib
-import itertools
-import re
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from neat_gym.cli.main import INTERRUPTED
-from neat_gym.cli.output import command_line, mean_return, reserving_stdout, say, verdict
+from neat_gym.cli.output import (
+    command_line,
+    mean_return,
+    new_folder,
+    reserving_stdout,
+    say,
+    verdict,
+)
 from neat_gym.config import Config
 from neat_gym.errors import InputError, import_extra
+from neat_gym.text import counted, number
 from neat_gym.training import api
-from neat_gym.training.progress import number
 from neat_gym.training.result import Result
 
 CONNECT_SECONDS = 10
@@ -22,7 +26,7 @@ CONNECT_SECONDS = 10
 def train(arguments: Namespace) -> int:
     config = Config.load(arguments.config) if arguments.config else Config()
     config |= Config(**dict(arguments.set))
-    folder = arguments.out or _new_folder(arguments.env)
+    folder = arguments.out or new_folder(arguments.env)
     with _shared_options(arguments) as options:
         result = api.train(
             arguments.env,
@@ -41,12 +45,6 @@ def resume(arguments: Namespace) -> int:
     with _shared_options(arguments) as options:
         result = api.resume(arguments.folder, env=arguments.env, **options)
     return _conclude(result, arguments.folder, arguments)
-
-
-def _new_folder(env: str) -> str:
-    name = re.sub(r"[^\w.-]+", "-", re.split("[:/]", env)[-1]).strip(".")
-    folders = (Path("runs", f"{name}-{count}") for count in itertools.count(1))
-    return str(next(folder for folder in folders if not folder.exists()))
 
 
 @contextlib.contextmanager
@@ -77,7 +75,7 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
     genome, name = result.agent.genome, result.agent.environment
     outcome = "Interrupted" if result.interrupted else "Solved" if result.solved else "Budget spent"
     lines = [
-        f"{outcome} after {result.generations:,} generations, {result.evaluations:,} evaluations "
+        f"{outcome} after {counted(result.generations, 'generation')}, {result.evaluations:,} evaluations "
         f"and {result.seconds:.1f} s (seed {result.seed})."
     ]
     score = "not scored yet"
@@ -86,7 +84,10 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
     if result.target is not None:
         score += f", against a target of {number(result.target)}"
     if result.generations:
-        lines.append(f"Champion: {score}; {genome.n_hidden} hidden nodes, {genome.n_links} links.")
+        lines.append(
+            f"Champion: {score}; {counted(genome.n_hidden, 'hidden node')}, "
+            f"{counted(genome.n_links, 'link')}."
+        )
     again = []
     if name is None or name.imports_a_module:
         again = ["--env", arguments.env]

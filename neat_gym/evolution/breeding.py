@@ -44,6 +44,8 @@ class Rates(NamedTuple):
     @staticmethod
     def of(config: Config) -> "Rates":
         rates = Rates(*(float(getattr(config, field)) for field in Rates._fields))
+        if not config.growth:
+            rates = rates._replace(add_node_rate=0.0, add_link_rate=0.0)
         return rates if config.recurrent else rates._replace(delayed_link_share=0.0)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from neat_gym.arrays import Floats
 from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError, whole_number
+from neat_gym.evolution.adaptive import AdaptiveSearch
 from neat_gym.evolution.paper import PaperSearch
 from neat_gym.evolution.search import Search
 from neat_gym.genome.genes import Genomes, restore_genomes
@@ -56,7 +57,7 @@ class Population:
         self.search_name = preset or "adaptive"
         self._given = self.config.given()
         self._rng = np.random.default_rng(seed)
-        self.search: Search = PaperSearch(self.config, self._rng)
+        self.search: Search = (PaperSearch if preset else AdaptiveSearch)(self.config, self._rng)
         self.generation = self.evaluations = 0
         self.best_fitness = -np.inf
         self._best: Genomes | None = None
@@ -88,7 +89,7 @@ class Population:
         return values
 
     def advance(self, fitness: Floats) -> Genomes:
-        """`tell` for fitness of the right shape. Returns the search's nominee for champion."""
+        """`tell` for fitness of the right shape. Returns the search's nominees for champion."""
         fitness = np.fmax(fitness, -np.inf)
         fittest = int(fitness.argmax())
         if fitness[fittest] > self.best_fitness:

@@ -22,7 +22,10 @@ class Search(Protocol):
         ...
 
     def tell(self, fitness: Floats) -> Genomes:
-        """Breed the next generation, and return the one genome most worth testing as champion.
+        """Breed the next generation, and return its nominees for champion.
+
+        The first is the evaluated genome most worth testing. The last, which may be the same one,
+        is the best guess where fitness is noisy.
 
         Fitness is never NaN here: a genome that has none has minus infinity.
         """

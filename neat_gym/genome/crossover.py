@@ -3,7 +3,7 @@
 from neat_gym.arrays import Records
 from neat_gym.genome.dice import Dice, roll
 from neat_gym.genome.genes import NODE
-from neat_gym.jit import helper
+from neat_gym.jit import helper, kernel
 
 
 @helper
@@ -37,3 +37,15 @@ def cross(
         if disabled:
             gene.enabled = roll(dice) >= stay_disabled_rate
     return len(fitter)
+
+
+def crossed(fitter: Records, other: Records, dice: Dice) -> Records:
+    """One child, each matching gene from either parent."""
+    child = fitter.copy()
+    _cross_one(fitter, other, child, dice)
+    return child
+
+
+@kernel
+def _cross_one(fitter: Records, other: Records, child: Records, dice: Dice) -> None:
+    cross(fitter, other, child, False, 1.0, dice)

@@ -23,12 +23,12 @@ def begin_history(genes: Records) -> Innovations:
     """Number the links of a run's first genome, whose nodes come first and have consecutive ids."""
     table = Innovations.starting_with(int(genes["innovation"][genes["kind"] == NODE].max()) + 1)
     table = table.with_room(len(genes))
-    _number_links(genes, table)
+    number_links(genes, table)
     return table
 
 
 @kernel
-def _number_links(genes: Records, table: Innovations) -> None:
+def number_links(genes: Records, table: Innovations) -> None:
     for gene in genes:
         if gene.kind != NODE:
             gene.innovation = link_number(table, gene.source, gene.target, gene.kind)

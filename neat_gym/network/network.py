@@ -83,6 +83,13 @@ class Networks(Sequence[Network]):
         """Other genomes, made into networks in the same way."""
         return Networks(genomes)
 
+    def hidden_share(self) -> float:
+        """The share of genomes with a live hidden node."""
+        table = self.wiring.networks
+        return int(
+            np.count_nonzero(table["end_node"] - table["first_node"] > self.wiring.n_outputs)
+        ) / len(table)
+
     def size_of(self, index: int) -> tuple[int, int]:
         """A genome's live hidden nodes and links."""
         first_node, end_node, n_links, _ = self.wiring.networks[index].item()

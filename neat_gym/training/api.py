@@ -12,7 +12,7 @@ from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import EnvLike, Source
-from neat_gym.storage import PathLike, read_state, unpacking
+from neat_gym.storage import PathLike, locked, read_state, unpacking
 from neat_gym.training.evaluation import as_agent
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
 from neat_gym.training.loop import Callback, Sitting
@@ -69,7 +69,7 @@ def train(
         callbacks = _callbacks(stack, progress, callback)
         arena = stack.enter_context(Arena(Source(env, env_args), workers, executor))
         run = Run.begin(arena, seed, plan, preset, config, ancestor)
-        folder = None if out is None else stack.enter_context(RunFolder(out))
+        folder = None if out is None else RunFolder(stack.enter_context(locked(out)))
         if folder:
             folder.clear(overwrite)
         return Sitting(run, folder, []).train(callbacks)
@@ -96,7 +96,7 @@ def resume(
     plan = Plan(max_evaluations, max_seconds, target)
     with contextlib.ExitStack() as stack:
         callbacks = _callbacks(stack, progress, callback)
-        folder = stack.enter_context(RunFolder(existing_run(path)))
+        folder = RunFolder(stack.enter_context(locked(existing_run(path))))
         state = read_state(folder.path / CHECKPOINT, "checkpoint")
         with unpacking(folder.path / CHECKPOINT):
             name = state["environment"] and EnvironmentName(**state["environment"])

@@ -9,9 +9,8 @@ import platform
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import filelock
 import pydantic
 
 from neat_gym.agent.champion_file import CHAMPION_NAME
@@ -21,7 +20,7 @@ from neat_gym.training.result import Record
 from neat_gym.training.run import Run
 from neat_gym.version import __version__
 
-CHECKPOINT, SUMMARY, HISTORY, LOCK = "checkpoint.npz", "run.json", "history.jsonl", ".lock"
+CHECKPOINT, SUMMARY, HISTORY = "checkpoint.npz", "run.json", "history.jsonl"
 RUN_FILES = (CHECKPOINT, SUMMARY, HISTORY, CHAMPION_NAME)
 Generation = tuple[Record, dict[int, int]]
 """A record, and the size of each species by its id."""
@@ -88,31 +87,15 @@ def _history_lines(file: Path) -> Iterator[tuple[Generation, int]]:
 
 
 class RunFolder:
-    """Holds the folder's lock inside a `with` block. The system frees it after a kill."""
+    """Writes a run's files. The caller holds the folder's lock."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        self._lock = filelock.FileLock(self.path / LOCK, timeout=0)
         self._logged, self._log_end = 0, 0
         """How many generations the history file holds, and in how many bytes."""
         self._versions = {"neat-gym": __version__, "python": platform.python_version()} | {
             name: importlib.metadata.version(name) for name in ("gymnasium", "numba", "numpy")
         }
-
-    def __enter__(self) -> Self:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"another process is writing to {self.path}") from None
-        except OSError as error:
-            raise InputError(f"cannot use {self.path} as a run folder: {error.strerror}") from error
-        for leftover in self.path.glob(".*.partial"):
-            leftover.unlink()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
 
     def clear(self, overwrite: bool) -> None:
         """Make way for a new run. Only a run's own files are ever deleted."""

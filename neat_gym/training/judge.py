@@ -22,7 +22,7 @@ from neat_gym.training.success import passers
 SCORED_EPISODES = 100
 HEATS = (4, 12, 32)
 """A challenger is dropped after the first of these episode counts that shows it to be worse."""
-VALIDATION_SHARE = 0.25
+VALIDATION_SHARE, SHARE_NEAR_TARGET = 0.1, 0.3
 """Of all episodes, the most that challenges may use."""
 MARGIN = 2.0
 """Standard errors by which validation must clear the target before the score is taken."""
@@ -84,9 +84,16 @@ class Judge:
             self.champion = Entrant(networks.take([best]), scaling, fitness[best : best + 1])
         self.solved = target is not None and self.champion.mean >= target
 
-    def challenge(self, nominee: Networks, scaling: Floats, target: float | None) -> None:
+    def challenge(
+        self, nominee: Networks, scaling: Floats, fitness: Floats, target: float | None
+    ) -> None:
+        """Race the nominee against the champion, if validation has episodes to spare."""
         before = self.arena.episodes
-        if self.champion is None or self._spent <= VALIDATION_SHARE * before:
+        near = target is not None and (fitness >= target).any()
+        if (
+            self.champion is None
+            or self._spent <= (SHARE_NEAR_TARGET if near else VALIDATION_SHARE) * before
+        ):
             self.champion = self._race(Entrant(nominee, scaling, np.empty(0)), target)
             self._spent += self.arena.episodes - before
         if target is not None and self.champion.mean >= target:

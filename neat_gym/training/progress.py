@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
+from neat_gym.text import number
 from neat_gym.training.result import Record
 
 LIVE_SECONDS, LOG_SECONDS = 0.1, 5.0
@@ -81,7 +82,3 @@ def _columns(record: Record, speed: float) -> dict[str, str]:
         "links": str(record["links"]),
         "steps/s": f"{speed:,.0f}",
     }
-
-
-def number(value: float) -> str:
-    return "-" if value != value else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

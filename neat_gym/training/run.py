@@ -39,7 +39,7 @@ class Run:
         self.sampler = Sampler(config.episodes)
         self.scaling, self.moments = (
             unscaled(arena.observations.size),
-            scaling.no_moments(arena.observations.size),
+            np.zeros((2, arena.observations.size)),
         )
         self.seconds, self.starts_used = 0.0, 0
         self._warned = False
@@ -59,6 +59,8 @@ class Run:
         settings = Config(scale_observations=not task.scaled and ancestor is None)
         if task.needs_memory is not None:
             settings |= Config(recurrent=task.needs_memory)
+        elif preset is None:
+            settings |= Config(recurrent="if_needed")
         if preset == "paper":
             settings |= task.paper
         given = {
@@ -109,7 +111,7 @@ class Run:
             self._learn_scaling(None)
         networks, census = population.ask(), population.census()
         fitness, winner = self._measure(networks)
-        nominee = networks.like(population.advance(fitness))
+        nominees = networks.like(population.advance(fitness))
 
         if winner is not None:
             passed = {trials.name: trials.needed for trials in task.success if trials.needed}
@@ -120,20 +122,20 @@ class Run:
         elif self.uses_test and task.test_everyone:
             judge.test(networks, self.scaling, fitness)
         elif self.uses_test:
-            judge.test(nominee, self.scaling)
+            judge.test(nominees[:1], self.scaling)
         if not judge.solved and self.deterministic:
             judge.consider_fittest(networks, self.scaling, fitness, self.target)
         elif not judge.solved:
-            judge.challenge(nominee, self.scaling, self.target)
+            judge.challenge(nominees[-1:], self.scaling, fitness, self.target)
 
-        if not judge.solved and population.generation.bit_count() == 1:
-            self._learn_scaling(nominee)
+        if not judge.solved and population.generation in scaling.REFRESH_AFTER:
+            self._learn_scaling(nominees[-1:])
         return self._record(networks, fitness, len(census)), census
 
     def _measure(self, networks: Networks) -> tuple[Floats, int | None]:
         """Each network's fitness, NaN if it has none, and the first that won outright, if any."""
         if not self.deterministic:
-            return self.sampler.fitness(networks, self._returns), None
+            return self.sampler.fitness(networks, self._returns, self.population.generation), None
         winning = self.arena.task.winning_return if self.uses_test else None
         batch = Batch(
             networks,
@@ -162,11 +164,9 @@ class Run:
     def _learn_scaling(self, nominee: Networks | None) -> None:
         measured = self.arena.observations.measured()
         if self.population.config.scale_observations and measured.any():
-            agent = nominee and self.agent(nominee, self.scaling)
-            self.moments = scaling.watch(
-                self.arena, self.moments, self._new_starts(scaling.WATCHED_EPISODES), agent
-            )
-            self.scaling = scaling.scaling_from(self.moments, measured)
+            agent = None if nominee is None else self.agent(nominee, self.scaling)
+            seen = scaling.observe(self.arena, self._new_starts(scaling.WATCHED_EPISODES), agent)
+            self.scaling, self.moments = scaling.refined(self.scaling, self.moments, seen, measured)
 
     def _record(self, networks: Networks, fitness: Floats, n_species: int) -> Record:
         known = fitness[fitness == fitness]
@@ -190,6 +190,7 @@ class Run:
             "species": n_species,
             "hidden": hidden,
             "links": links,
+            "hidden_share": networks.hidden_share(),
             "nan_fitness": len(fitness) - len(known),
         }
 
@@ -209,7 +210,7 @@ class Run:
         return {
             "population": self.population.state(),
             "judge": self.judge.state(),
-            "sampler": self.sampler.state(),
+            "agreement": self.sampler.agreement,
             "scaling": self.scaling,
             "moments": self.moments,
             "counters": [self.arena.episodes, self.arena.steps, self.starts_used, self.seconds],
@@ -242,7 +243,7 @@ class Run:
             if (wiring.n_inputs, wiring.n_outputs) != (arena.observations.size, arena.actions.size):
                 raise ValueError("the networks do not fit the spaces")
         run.judge.restore(state["judge"], champion)
-        run.sampler.restore(state["sampler"])
+        run.sampler.agreement = state["agreement"]
         run.scaling, run.moments = (
             state["scaling"].astype(float).reshape(run.scaling.shape),
             state["moments"],

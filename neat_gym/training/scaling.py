@@ -1,62 +1,59 @@
-"""Learning to scale observations, so that every input is of about unit size."""
+"""Learning to scale observations, so that every input is of a like, moderate size."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.policy import CENTRE, FACTOR
 from neat_gym.arrays import Floats
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Start
 from neat_gym.rollout.gym_player import play_episode
 
-WATCHED_EPISODES = 8
-WATCHED_STEPS = 1000
-COUNT, MEAN, SQUARES = range(3)
+WATCHED_EPISODES, WATCHED_STEPS = 8, 1000
+REFRESH_AFTER = (1, 2, 4, 8, 16, 32)
+"""Generations. A better policy sees other states, but a late change would upset a tuned one."""
+INPUT_SIZE = 0.6
+FAR_FROM_ZERO = 5.0
+"""Deviations. Zero usually means something, such as upright, so only such an input is centred."""
+COUNT, SQUARES = range(2)
 
 
-def no_moments(n_inputs: int) -> Floats:
-    """For each input: the COUNT of readings, their MEAN, and their SQUARES about that mean."""
-    return np.zeros((3, n_inputs))
-
-
-def watch(arena: Arena, moments: Floats, starts: tuple[Start, ...], agent: Any) -> Floats:
-    """`moments`, with the observations of a few more episodes. With no agent, act at random."""
-    moments, reading = moments.copy(), np.empty(arena.observations.size)
+def observe(arena: Arena, starts: tuple[Start, ...], agent: Agent | None) -> Floats:
+    """Observations from a few episodes, one a row. With no agent, the actions are random."""
     space = copy.deepcopy(arena.env.action_space)
     space.seed(starts[0].seed)
-    act: Callable[[Any], Any] = agent.act if agent else lambda _: space.sample()
+    limit = min(arena.step_limit(WATCHED_STEPS), WATCHED_STEPS)
+    rows: list[Floats] = []
 
     def note_and_act(observation: Any) -> Any:
-        arena.observations.flatten(observation, reading)
-        if np.isfinite(reading @ reading):
-            moments[COUNT] += 1
-            change = reading - moments[MEAN]
-            moments[MEAN] += change / moments[COUNT]
-            moments[SQUARES] += change * (reading - moments[MEAN])
-        return act(observation)
+        rows.append(np.empty(arena.observations.size))
+        arena.observations.flatten(observation, rows[-1])
+        return agent.act(observation) if agent else space.sample()
 
-    steps = 0
     for start in starts:
-        if agent:
-            agent.reset()
-        limit = min(arena.step_limit(WATCHED_STEPS), WATCHED_STEPS)
-        steps += play_episode(arena.env, note_and_act, start, limit)[1]
-        arena.episodes += 1
-        if steps >= WATCHED_STEPS:
-            break
-    arena.steps += steps
-    return moments
+        if len(rows) < WATCHED_STEPS:
+            if agent:
+                agent.reset()
+            arena.steps += play_episode(arena.env, note_and_act, start, limit)[1]
+            arena.episodes += 1
+    return np.array(rows)
 
 
-def scaling_from(moments: Floats, measured: np.ndarray) -> Floats:
-    scaling = unscaled(len(measured))
-    mean, deviation = moments[MEAN], np.sqrt(moments[SQUARES] / np.maximum(moments[COUNT], 1))
-    varies = measured & (deviation > 1e-9 * np.abs(mean))
-    far = varies & (np.abs(mean) > 2 * deviation)
-    scaling[CENTRE] = np.where(far, mean, 0.0)
-    size = np.where(far, deviation, np.hypot(mean, deviation))
-    scaling[FACTOR] = np.where(measured & (size > 1e-12), 1 / np.maximum(size, 1e-12), 1.0)
-    return scaling
+def refined(
+    scaling: Floats, moments: Floats, seen: Floats, measured: np.ndarray
+) -> tuple[Floats, Floats]:
+    """The scaling and its `moments`, each input's COUNT and sum of SQUARES, after more readings."""
+    scaling, usable = scaling.copy(), np.abs(seen) < 1e30  # the rest are NaN, or mean "no reading"
+    seen, count = np.where(usable, seen, 0.0), usable.sum(axis=0)
+    if not moments.any():
+        mean = seen.sum(axis=0) / count.clip(min=1)
+        deviation = np.sqrt((usable * (seen - mean) ** 2).sum(axis=0) / count.clip(min=1))
+        far = (np.abs(mean) > FAR_FROM_ZERO * deviation) & (deviation > 1e-9 * np.abs(mean))
+        scaling[CENTRE] = np.where(measured & far, mean, 0.0)
+    moments = moments + np.array([count, (usable * (seen - scaling[CENTRE]) ** 2).sum(axis=0)])
+    size = np.sqrt(moments[SQUARES] / moments[COUNT].clip(min=1))
+    np.divide(INPUT_SIZE, size, out=scaling[FACTOR], where=measured & (size > 1e-12))
+    return scaling, moments

@@ -1,6 +1,9 @@
 """Running a task's own success test."""
 
 import functools
+import itertools
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,6 +13,9 @@ from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.task import Trials
 
+SAMPLED_TRIALS = 32
+FAR_SHORT = 0.75
+
 
 @functools.lru_cache(32)
 def _starts(trials: Trials) -> tuple[Start, ...]:
@@ -18,26 +24,46 @@ def _starts(trials: Trials) -> tuple[Start, ...]:
     return tuple(Start(0, tuple(state)) for state in np.asarray(trials.starts, float).tolist())
 
 
-def count_passes(arena: Arena, networks: Networks, scaling: Floats, trials: Trials) -> Ints:
+def count_passes(
+    arena: Arena, networks: Networks, scaling: Floats, trials: Trials, among: slice = slice(None)
+) -> Ints:
     """For each network, how many of the trials it passes."""
-    outcomes = arena.play(Batch(networks, scaling, _starts(trials), trials.steps), real=True)
-    return np.asarray(trials.passes(outcomes).sum(axis=1))
+    batch = Batch(networks, scaling, _starts(trials)[among], trials.steps)
+    return np.asarray(trials.passes(arena.play(batch, real=True)).sum(axis=1))
+
+
+def _hopeless(arena: Arena, networks: Networks, scaling: Floats, trials: Trials) -> bool:
+    """Whether a sample of many trials puts every network far short of passing."""
+    if trials.count < 4 * SAMPLED_TRIALS:
+        return False
+    # An odd stride that is no multiple of 3 or 5 does not fall in step with a grid of starts.
+    stride = next(
+        s for s in itertools.count(trials.count // SAMPLED_TRIALS) if math.gcd(s, 30) == 1
+    )
+    sampled = slice(0, stride * SAMPLED_TRIALS, stride)
+    share = count_passes(arena, networks, scaling, trials, sampled).max() / len(
+        range(trials.count)[sampled]
+    )
+    return bool(share < FAR_SHORT * trials.needed / trials.count)
 
 
 def passers(arena: Arena, networks: Networks, scaling: Floats) -> dict[int, dict[str, int]]:
     """The networks that pass the whole test, by index, each with its count in every part."""
-    counts: dict[int, dict[str, int]] | None = None
+    passed: dict[int, dict[str, int]] = {}
+    indices: Sequence[int] = range(len(networks))
     for trials in arena.task.success:
-        if trials.needed:
-            left = range(len(networks)) if counts is None else list(counts)
-            passes = count_passes(
-                arena, networks if counts is None else networks.take(left), scaling, trials
-            )
-            counts = {
-                left[place]: (counts[left[place]] if counts else {})
-                | {trials.name: int(passes[place])}
-                for place in (passes >= trials.needed).nonzero()[0]
-            }
-            if not counts:
-                break
-    return counts or {}
+        if not trials.needed:
+            continue
+        if passed:
+            indices = list(passed)
+        left = networks.take(indices) if passed else networks
+        if _hopeless(arena, left, scaling, trials):
+            return {}
+        passes = count_passes(arena, left, scaling, trials)
+        passed = {
+            indices[place]: passed.get(indices[place], {}) | {trials.name: int(passes[place])}
+            for place in (passes >= trials.needed).nonzero()[0].tolist()
+        }
+        if not passed:
+            break
+    return passed

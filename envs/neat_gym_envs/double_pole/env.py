@@ -117,9 +117,15 @@ class DoublePoleNoVelocity(DoublePole):
         weight_coefficient=3.0,
         threshold=4.0,
         add_link_rate=0.3,
-        add_node_rate=0.01,
-        perturbation=1.8,
-        parent_share=0.4,
+        add_node_rate=0.02,
+        delayed_link_share=0.9,
+        disable_rate=0.04,
+        enable_rate=0.15,
+        inner_weight_scale=0.25,
+        perturbation=4.5,
+        perturbation_skew=2.5,
+        parent_share=0.35,
+        averaging_rate=0.2,
     )
 
     def __init__(
@@ -134,9 +140,7 @@ class DoublePoleNoVelocity(DoublePole):
     def task(self) -> Task:
         task = super().task
         balance, generalisation = task.success
-        # The short trial is implied by the long one, and spares most failures the other two.
-        warm_up = replace(balance, name="warm_up", steps=1000)
-        success = warm_up, replace(generalisation, needed=200), balance
+        success = replace(generalisation, needed=200), balance
         return replace(task, success=success, winning_return=None, needs_memory=True)
 
 

@@ -1,0 +1,122 @@
+"""How a study is declared."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from neat_gym.errors import InputError, nearest, whole_number
+from neat_gym.rollout.source import EnvLike
+from neat_gym.training.api import train
+from neat_gym.training.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Row = dict[str, Any]
+"""One run. Its numbers go to the table and the CSV; its lists, to the figure."""
+
+
+class Column(NamedTuple):
+    title: str
+    key: str
+    """Of the rows. The column is left out if no row has it."""
+    summary: Literal["mean", "median", "interval", "quartiles"] = "mean"
+    """`interval` is the mean with its 95% interval, and `quartiles` the median with those."""
+    solved_only: bool = False
+
+
+COLUMNS = (
+    Column("Mean evaluations [95%]", "evaluations", "interval", solved_only=True),
+    Column("Median [quartiles]", "evaluations", "quartiles", solved_only=True),
+    Column("Hidden nodes", "hidden", solved_only=True),
+    Column("Generalisation", "generalisation", solved_only=True),
+    Column("Median seconds", "seconds", "median"),
+)
+
+
+class Condition:
+    """One line of the table: `train(env, **options)` for each seed.
+
+    `measure` adds to a run's row. For anything `train` cannot do, `run` replaces it: it takes a seed
+    and the options, and returns a row.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        env: EnvLike | None = None,
+        *,
+        runs: int = 20,
+        published: str = "",
+        measure: Callable[[Result], Row] | None = None,
+        run: Callable[..., Row] | None = None,
+        **options: Any,
+    ) -> None:
+        if (env is None) == (run is None):
+            raise InputError(f"the condition {name!r} needs either an environment or run=")
+        if taken := sorted(options.keys() & {"seed", "workers", "out"}):
+            raise InputError(f"the condition {name!r} may not set {taken[0]}: the study does")
+        self.name, self.runs, self.published = name, whole_number("runs", runs, 1), published
+        self.env, self.measure, self.run, self.options = env, measure, run, options
+
+    def with_options(self, options: Mapping[str, Any]) -> "Condition":
+        """This condition with options changed from the command line."""
+        if not options:
+            return self
+        known = inspect.signature(self.run or train).parameters.keys() - {
+            "seed",
+            "workers",
+            "out",
+            "env",
+        }
+        if unknown := sorted(options.keys() - known):
+            raise InputError(
+                f"{self.name!r} has no option {unknown[0]!r}{nearest(unknown[0], known)}"
+            )
+        changed = copy.copy(self)
+        changed.options = self.options | dict(options)
+        return changed
+
+    def row(self, seed: int) -> Row:
+        if self.run is not None:
+            return self.run(seed, **self.options)
+        assert self.env is not None
+        result = train_once(self.env, seed, **self.options)
+        return row_of(result) | (self.measure(result) if self.measure else {})
+
+
+def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
+    """`train` as a study needs it: on one core, and with no half-finished run passed off as whole."""
+    result = train(env, seed=seed, workers=1, **options)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result
+
+
+def row_of(result: Result) -> Row:
+    keys = ("solved", "evaluations", "generations", "episodes", "steps", "score", "seconds")
+    genome = result.agent.genome
+    return (
+        {key: getattr(result, key) for key in keys}
+        | {"hidden": genome.n_hidden, "links": genome.n_links}
+        | result.checks
+    )
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    conditions: Sequence[Condition]
+    columns: Sequence[Column] = COLUMNS
+    curves: Mapping[str, str] = field(default_factory=dict)
+    """Row keys that hold a number for each generation, with the title of each one's panel."""
+    figure: "Callable[[dict[str, list[Row]]], Figure] | None" = None
+    """Draws a second figure from each condition's rows."""
+    notes: str = ""
+
+    def __post_init__(self) -> None:
+        names = [condition.name for condition in self.conditions]
+        if not names or len(set(names)) < len(names):
+            raise InputError("a study needs at least one condition, each with its own name")

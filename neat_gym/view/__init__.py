@@ -1,0 +1,1 @@
+"""Pictures: plots, the live view, recordings and the report."""
