@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
 from pydantic import Field
@@ -79,7 +79,7 @@ class Config(pydantic.BaseModel):
     spare_best_species: Annotated[bool, PAPER_ONLY] = False
     retire_worst_after: Annotated[Count | None, PAPER_ONLY] = None
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except pydantic.ValidationError as error:
@@ -100,8 +100,9 @@ class Config(pydantic.BaseModel):
         return self.model_dump(mode="json", exclude=None if preset else PAPER_FIELDS)
 
     def __or__(self, other: "Config") -> "Config":
-        """These settings, with those given in `other` on top."""
-        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
+        """These settings, with those given in `other` on top. None leaves one as it is."""
+        given = ((key, getattr(other, key)) for key in other.model_fields_set)
+        return self.model_copy(update={key: value for key, value in given if value is not None})
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return list(self.given().items())
@@ -133,20 +134,29 @@ class Config(pydantic.BaseModel):
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
-    def _auto_is_none(cls, value: Any) -> Any:
-        """TOML has no null."""
-        return None if isinstance(value, str) and value == "auto" else value
+    def _as_written(cls, value: Any, field: pydantic.ValidationInfo) -> Any:
+        if isinstance(value, bool) and field.field_name not in SWITCHES:
+            raise ValueError("cannot be true or false")
+        if isinstance(value, str) and field.field_name == "activations":
+            return [name.strip() for name in value.split(",")]
+        return None if isinstance(value, str) and value == "auto" else value  # TOML has no null
 
 
 def _describe(fault: Any) -> str:
+    message = str(fault["msg"]).removeprefix("Value error, ").removeprefix("Input ")
     if not fault["loc"]:
-        return str(fault["msg"]).removeprefix("Value error, ")
+        return message
     key = str(fault["loc"][0])
     if fault["type"] == "extra_forbidden":
         return f"unknown setting {key!r}{nearest(key, Config.model_fields)}"
-    return f"{key} {fault['msg'].removeprefix('Input ')}, got {fault['input']!r}"
+    return f"{key} {message}, got {fault['input']!r}"
 
 
+SWITCHES = {
+    key
+    for key, field in Config.model_fields.items()
+    if bool in (field.annotation, *get_args(field.annotation))
+}
 PAPER_FIELDS = {key for key, field in Config.model_fields.items() if PAPER_ONLY in field.metadata}
 PRESETS = {
     None: Config(),

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from neat_gym.cli.output import mean_return, reserving_stdout, say, verdict
+from neat_gym.cli.output import NO_GOAL, mean_return, reserving_stdout, say, verdict
 from neat_gym.errors import InputError
 from neat_gym.training import evaluation
 from neat_gym.training.progress import noting_compilation
@@ -19,7 +19,7 @@ def evaluate(arguments: Namespace) -> int:
             workers=arguments.workers,
         )
     if arguments.require == "solved" and found.solved is None:
-        raise InputError("this environment defines no 'solved': give --require a mean return")
+        raise InputError(NO_GOAL)
     lines = [f"Score: {mean_return(found.mean, found.std, found.episodes)}."]
     for name, check in found.checks.items():
         needed = f" ({check.needed} needed)" if check.needed else ""

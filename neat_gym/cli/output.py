@@ -15,6 +15,8 @@ from neat_gym.cli.main import DONE, NOT_MET
 from neat_gym.text import number
 from neat_gym.training.folder import json_safe
 
+NO_GOAL = "this environment defines no 'solved': give --require a mean return"
+
 
 def command_line(*words: object) -> str:
     """A command to suggest. A wrapper script gives its own name in NEAT_GYM_COMMAND."""

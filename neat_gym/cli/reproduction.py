@@ -45,7 +45,7 @@ def reproduce(arguments: Namespace) -> int:
     lines = [tables.table(study, summaries), "", f"Wrote {', '.join(files)}."] if rows else []
     if missing:
         lines.append(
-            f"Interrupted with {missing} runs to go. To go on, add this to the command: --out {folder}"
+            f"Interrupted with {missing} runs left. To go on, repeat it with: --out {folder}"
         )
     say(
         lines,

@@ -7,6 +7,7 @@ from typing import Any
 
 from neat_gym.cli.main import INTERRUPTED
 from neat_gym.cli.output import (
+    NO_GOAL,
     command_line,
     mean_return,
     new_folder,
@@ -16,6 +17,8 @@ from neat_gym.cli.output import (
 )
 from neat_gym.config import Config
 from neat_gym.errors import InputError, import_extra
+from neat_gym.rollout.arena import Arena
+from neat_gym.rollout.source import Source
 from neat_gym.text import counted, number
 from neat_gym.training import api
 from neat_gym.training.result import Result
@@ -28,6 +31,10 @@ def train(arguments: Namespace) -> int:
     config |= Config(**dict(arguments.set))
     folder = arguments.out or new_folder(arguments.env)
     with _shared_options(arguments) as options:
+        if arguments.require == "solved" and arguments.target is None:
+            with Arena(Source(arguments.env, options["env_args"])) as arena:
+                if not arena.has_test and arena.threshold is None:
+                    raise InputError(NO_GOAL)
         result = api.train(
             arguments.env,
             seed=arguments.seed,
@@ -75,8 +82,8 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
     genome, name = result.agent.genome, result.agent.environment
     outcome = "Interrupted" if result.interrupted else "Solved" if result.solved else "Budget spent"
     lines = [
-        f"{outcome} after {counted(result.generations, 'generation')}, {result.evaluations:,} evaluations "
-        f"and {result.seconds:.1f} s (seed {result.seed})."
+        f"{outcome} after {counted(result.generations, 'generation')}, "
+        f"{result.evaluations:,} evaluations and {result.seconds:.1f} s (seed {result.seed})."
     ]
     score = "not scored yet"
     if result.score_episodes:

@@ -53,7 +53,7 @@ class AdaptiveSearch:
             genes = starters.fully_wired(
                 n_inputs, n_outputs, 0, activation, total or MOST_BASE_SIZE
             )
-            # A bias would triple the evaluations that a symmetric task needs, so it waits for growth.
+            # A bias slows a symmetric task severalfold, so it waits for growth.
             genes = genes[(genes["source"] != n_inputs) | (not self.config.growth)]
         else:
             genes = starters.adopted(ancestor)

@@ -3,17 +3,20 @@
 Equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016).
 """
 
+import contextlib
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import threadpoolctl
 from numpy.random import Generator
 
 from neat_gym.arrays import Floats, Ints
 
 MOST_FULL_DIMENSIONS = 200
 """Above this only the diagonal is learned: a full matrix is slow to learn and to factor."""
+TOO_SMALL_FOR_THREADS = 400
 FEWEST_MIRRORED = 4
 PARENT_SHARE = 1 / 3
 """Below the usual half, which would outvote a rare good genome on a plateau."""
@@ -44,7 +47,7 @@ class Gaussian(NamedTuple):
         return self.step * math.sqrt(self.diagonal.sum() / len(self.mean))
 
     def resized(self, deviation: float) -> "Gaussian":
-        """The same shape at another size, which the step alone carries so that neither can drift."""
+        """The same shape at another size, which the step alone carries, so neither drifts."""
         unit = self.deviation / self.step
         return Gaussian(
             self.mean,
@@ -64,6 +67,20 @@ class Gaussian(NamedTuple):
         return self._replace(covariance=covariance)
 
 
+@functools.cache
+def _blas() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def _on_one_thread(count: int, n: int) -> contextlib.AbstractContextManager[Any]:
+    """BLAS rounds differently on more threads, so a seed's result would depend on the machine."""
+    return (
+        _blas().limit(limits=1)
+        if n * max(n, count) > TOO_SMALL_FOR_THREADS
+        else contextlib.nullcontext()
+    )
+
+
 class Sample(NamedTuple):
     """One row a candidate: the standard normal draws, and those shaped by the covariance."""
 
@@ -78,7 +95,8 @@ def sample(gaussian: Gaussian, count: int, rng: Generator) -> Sample:
         draws[1::2] = -draws[: count - 1 : 2]
     if gaussian.covariance.ndim == 1:
         return Sample(draws, draws * np.sqrt(gaussian.covariance))
-    return Sample(draws, draws @ np.linalg.cholesky(gaussian.covariance).T)
+    with _on_one_thread(*draws.shape):
+        return Sample(draws, draws @ np.linalg.cholesky(gaussian.covariance).T)
 
 
 class Rates(NamedTuple):
@@ -130,10 +148,15 @@ def _by_rank(totals: Floats, fitness: Floats) -> Floats:
 
 
 def updated(gaussian: Gaussian, tried: Sample, fitness: Floats) -> Gaussian:
-    (count, n), diagonal = tried.draws.shape, gaussian.covariance.ndim == 1
-    rates = _rates(n, count, diagonal)
     if fitness.min() == fitness.max():  # a plateau: look further afield
         return gaussian._replace(step=gaussian.step * PLATEAU_WIDENING)
+    with _on_one_thread(*tried.draws.shape):
+        return _adapted(gaussian, tried, fitness)
+
+
+def _adapted(gaussian: Gaussian, tried: Sample, fitness: Floats) -> Gaussian:
+    (count, n), diagonal = tried.draws.shape, gaussian.covariance.ndim == 1
+    rates = _rates(n, count, diagonal)
     good, bad = _by_rank(rates.totals, fitness)
     move, reach = good @ tried.moves, 1 / math.sqrt(good @ good)  # (41)
 

@@ -48,7 +48,7 @@ class Grower:
         )
 
     def with_node(self, genes: Records) -> Records:
-        """A random feature of the inputs, and at times of an older node, that no output heeds yet."""
+        """A random feature of the inputs, at times of an older node too, that no output heeds."""
         self.table = self.table.with_room(1)
         node, hidden = _new_node(genes, self.table), _nodes(genes)[len(self.outputs) :]
         older = hidden[self.rng.random(len(hidden)) * len(hidden) < CASCADE_RATE]
@@ -71,7 +71,7 @@ class Grower:
         return _merged(genes, links)
 
     def unsaturated(self, genes: Records, most_gains: float) -> Floats:
-        """The links' weights, scaled down at each node whose sum is so steep that it can learn no more."""
+        """The links' weights, scaled down at each node that is too steep to learn any more."""
         targets, weights = _places_of_targets(genes), genes["weight"][genes["kind"] != NODE]
         excess = np.sqrt(np.bincount(targets, weights**2)) / (most_gains * self.gain)
         return np.asarray(weights / excess.clip(min=1)[targets])

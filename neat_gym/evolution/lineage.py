@@ -77,7 +77,7 @@ class Lineage(NamedTuple):
 
     @property
     def stalled(self) -> bool:
-        """Whether it has gone too long without a better level. Larger and older species get longer."""
+        """Too long without a better level. Larger and older species get longer."""
         n_weights = len(self.gaussian.mean)
         patience = 5 + 7 * n_weights / self.size + n_weights**2 / 150
         return self.age - self.peak_age > max(

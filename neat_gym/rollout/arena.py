@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import time
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from neat_gym.rollout.compiled_player import CompiledPlayer
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer, play_episode
 from neat_gym.rollout.inspection import compiled_form, has_inner_limit, peel, task_of
-from neat_gym.rollout.pool import Pool, PoolWherePaying
+from neat_gym.rollout.pool import Pool, PoolWherePaying, differs
 from neat_gym.rollout.source import Source
 from neat_gym.task import Outcomes
 
@@ -37,7 +37,9 @@ class Arena:
         self._workers = (
             None if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
         )
-        self._executor = _as_executor(executor)
+        self._executor, self._workers_checked = _as_executor(executor), False
+        if executor is not None or (self._workers or 1) > 1:
+            source.require_copies()
         if workers is None and hasattr(executor, "nthreads"):
             self._workers = sum(executor.nthreads().values()) or None  # type: ignore[union-attr]
         with contextlib.ExitStack() as self._cleanup:
@@ -72,6 +74,7 @@ class Arena:
         elif self._workers is None or self._compiled is not None:
             outcomes = self._pool_where_paying.play(batch)
         else:
+            self._check_workers(batch)
             outcomes = self._pool.play(batch)
         self.episodes += batch.size
         self.steps += int(outcomes.steps.sum())
@@ -81,6 +84,18 @@ class Arena:
             outcomes.steps.reshape(shape),
             outcomes.terminated.reshape(shape),
         )
+
+    def _check_workers(self, batch: Batch) -> None:
+        if not self._workers_checked:
+            self._workers_checked = True
+            # If a worker dies of this, playing will replace it.
+            with contextlib.suppress(BrokenExecutor):
+                if differs(self.env, self._pool.warm_up(batch)[0].result()):
+                    raise InputError(
+                        "the environment behaves differently on a worker, which imports its "
+                        "modules afresh: edit them inside a function that makes it, "
+                        "or use workers=1"
+                    )
 
     def play_until(self, batch: Batch, deadline: float) -> Floats:
         """The returns of as many of one network's episodes as end in time, played here."""

@@ -1,6 +1,7 @@
 """What can be relied on about an environment: its task, its step limit, its compiled twin."""
 
 import copy
+import inspect
 import math
 from typing import Any
 
@@ -62,13 +63,25 @@ def compiled_form(env: Env) -> CompiledEnv | None:
     if spec is None or env.render_mode == "human":
         return None
     twin: Any = load_env_creator(str(spec.entry_point))()
-    if twin.stands_in_for is not kind or not _as_made(env, kind()):
+    if (
+        twin.stands_in_for is not kind
+        or not _as_shipped(kind, twin.assumes)
+        or not _as_made(env, kind())
+    ):
         return None
-    # Constants of the class or its module can be edited too, and only behaviour shows that.
+    # Only behaviour shows an edit to the module, or a change in a later Gymnasium.
     expected, found = sample(env), sample(twin)
     return (
         twin if expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5) else None
     )
+
+
+def _as_shipped(kind: type, assumed: dict[str, Any]) -> bool:
+    """Whether the class has its own methods, and the constants that its twin has built in."""
+    files = {
+        member.__code__.co_filename for member in vars(kind).values() if inspect.isfunction(member)
+    }
+    return len(files) == 1 and all(getattr(kind, name) == value for name, value in assumed.items())
 
 
 def _as_made(env: Env, stock: Env) -> bool:

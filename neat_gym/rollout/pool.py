@@ -9,12 +9,13 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.processes import process_pool
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.inspection import sample
-from neat_gym.rollout.source import Source
+from neat_gym.rollout.source import Env, Source
 from neat_gym.rollout.worker import Venue, play_chunk, warm_up
 from neat_gym.task import Outcomes
 
@@ -32,10 +33,7 @@ class Pool:
     """Plays on an executor: the user's, or else processes of its own."""
 
     def __init__(self, source: Source, workers: int, executor: Executor | None = None) -> None:
-        if source.ready_made:
-            raise InputError(
-                "workers need their own copies: pass a function that makes the environment"
-            )
+        source.require_copies()
         try:
             self.venue = Venue(secrets.token_hex(8), cloudpickle.dumps(source), compiled=False)
         except Exception as error:
@@ -64,6 +62,11 @@ class Pool:
             (time.perf_counter() - began) * min(self.workers, batch.size) / batch.size
         )
         return outcomes
+
+    def warm_up(self, batch: Batch) -> list[Future[Floats]]:
+        """Have the workers load their kernels, and say what their environment does."""
+        first = _excerpt(batch, range(1))[0]
+        return [self.executor.submit(warm_up, self.venue, first) for _ in range(self.workers)]
 
     def _chunks(self, size: int) -> Iterator[range]:
         """Ever smaller chunks: few round trips, yet no long one is left for the end."""
@@ -106,6 +109,13 @@ def _excerpt(batch: Batch, chunk: range) -> tuple[Batch, range]:
     )
 
 
+def differs(env: Env, theirs: Floats) -> bool:
+    """A worker imports afresh, and so misses edits that this process has made to a module."""
+    mine = sample(env)
+    repeatable = np.array_equal(mine, sample(env), equal_nan=True)
+    return repeatable and not np.array_equal(mine, theirs, equal_nan=True)
+
+
 class PoolWherePaying:
     """Plays here until workers prove worth starting, are warm, and show the same environment."""
 
@@ -130,23 +140,17 @@ class PoolWherePaying:
 
     def _start_workers(self, batch: Batch) -> None:
         try:
-            self._pool = pool = Pool(self.source, self.workers)
+            self._pool = Pool(self.source, self.workers)
         except InputError:
             self._stay_here()
         else:
-            first = _excerpt(batch, range(1))[0]
-            self._warming = [
-                pool.executor.submit(warm_up, pool.venue, first) for _ in range(self.workers)
-            ]
+            self._warming = self._pool.warm_up(batch)
 
     def _inspect_workers(self) -> None:
-        """A worker imports afresh, and so misses edits that this process made to a module."""
         warmed, self._warming = self._warming, []
-        if any(future.exception() for future in warmed):
-            return self._stay_here()
-        mine = sample(self.here.env)
-        repeatable = np.array_equal(mine, sample(self.here.env), equal_nan=True)
-        if repeatable and not np.array_equal(mine, warmed[0].result(), equal_nan=True):
+        if any(future.exception() for future in warmed) or differs(
+            self.here.env, warmed[0].result()
+        ):
             self._stay_here()
 
     def _stay_here(self) -> None:

@@ -67,6 +67,12 @@ class Source:
             )
         return Source(name.id, name.keywords | dict(keywords or {}))
 
+    def require_copies(self) -> None:
+        if self.ready_made:
+            raise InputError(
+                "workers need their own copies: pass a function that makes the environment"
+            )
+
     def make(self, render_mode: str | None = None) -> Env:
         keywords = dict(self.keywords)
         if render_mode is not None and self._takes("render_mode"):

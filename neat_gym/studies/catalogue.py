@@ -25,7 +25,8 @@ def find(name: str) -> tuple[Study, str]:
         file, found = str(module.__file__), module.STUDY
     else:
         raise InputError(
-            f"unknown study {name!r}{nearest(name, BUILT_IN)}: give one of {', '.join(BUILT_IN)}, or a .py file"
+            f"unknown study {name!r}{nearest(name, BUILT_IN)}: "
+            f"give one of {', '.join(BUILT_IN)}, or a .py file"
         )
     if not isinstance(found, Study):
         raise InputError(f"{name} must set STUDY to a neat_gym.studies.Study")

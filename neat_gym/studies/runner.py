@@ -36,9 +36,7 @@ class Journal:
             with contextlib.suppress(json.JSONDecodeError):  # a kill can leave half a line
                 entry = json.loads(line)
                 if entry["study"] != digest:
-                    raise InputError(
-                        f"{folder} holds another study, or another version of it: choose a new --out"
-                    )
+                    raise InputError(f"{folder} holds another study or version: choose a new --out")
                 self.rows[entry["condition"], entry["seed"]] = entry["row"]
 
     def add(self, job: Job, row: Row) -> None:

@@ -85,7 +85,8 @@ STUDY = Study(
     },
     notes=(
         "Medians, with quartiles. Species at generation 20 is over the runs still going then.\n"
-        f"The last three run for {LONG_RUN} generations. A collapse is ten or more species halving in one.\n"
-        "The reference figures are from another implementation, with its own choices where the paper is silent."
+        f"The last three run for {LONG_RUN} generations. "
+        "A collapse is ten or more species halving in one.\n"
+        "Published: another implementation, with its own choices where the paper is silent."
     ),
 )

@@ -39,8 +39,8 @@ COLUMNS = (
 class Condition:
     """One line of the table: `train(env, **options)` for each seed.
 
-    `measure` adds to a run's row. For anything `train` cannot do, `run` replaces it: it takes a seed
-    and the options, and returns a row.
+    `measure` adds to a run's row. For anything `train` cannot do, `run` replaces it: it takes a
+    seed and the options, and returns a row.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class Condition:
 
 
 def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
-    """`train` as a study needs it: on one core, and with no half-finished run passed off as whole."""
+    """`train` as a study needs it: on one core, and never passing off half a run as whole."""
     result = train(env, seed=seed, workers=1, **options)
     if result.interrupted:
         raise KeyboardInterrupt

@@ -75,9 +75,7 @@ def table(study: Study, summaries: list[Summary]) -> str:
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     text = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines]
-    notes = [
-        "\\* Over solved runs only. Unsolved runs count in the Solved column and the unstarred ones."
-    ] * has_goal
+    notes = ["\\* Over solved runs only. Unsolved runs count in every other column."] * has_goal
     return "\n".join([study.title, "", *text, "", *notes, study.notes]).rstrip()
 
 

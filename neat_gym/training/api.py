@@ -71,7 +71,7 @@ def train(
         run = Run.begin(arena, seed, plan, preset, config, ancestor)
         folder = None if out is None else RunFolder(stack.enter_context(locked(out)))
         if folder:
-            folder.clear(overwrite)
+            folder.claim(overwrite)
         return Sitting(run, folder, []).train(callbacks)
 
 

@@ -15,7 +15,7 @@ import pydantic
 
 from neat_gym.agent.champion_file import CHAMPION_NAME
 from neat_gym.errors import InputError, WriteError
-from neat_gym.storage import PathLike, Schema, read_json, write_json, write_state
+from neat_gym.storage import PathLike, Schema, read_json, read_state, write_json, write_state
 from neat_gym.training.result import Record
 from neat_gym.training.run import Run
 from neat_gym.version import __version__
@@ -91,22 +91,32 @@ class RunFolder:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
+        self._holds_another = False
         self._logged, self._log_end = 0, 0
         """How many generations the history file holds, and in how many bytes."""
         self._versions = {"neat-gym": __version__, "python": platform.python_version()} | {
             name: importlib.metadata.version(name) for name in ("gymnasium", "numba", "numpy")
         }
 
-    def clear(self, overwrite: bool) -> None:
-        """Make way for a new run. Only a run's own files are ever deleted."""
-        found = [self.path / name for name in RUN_FILES if (self.path / name).exists()]
-        if found and not overwrite:
+    def claim(self, overwrite: bool) -> None:
+        """For a new run. An old one stays until the new one has finished a generation."""
+        self._holds_another = self._holds_work()
+        if self._holds_another and not overwrite:
             raise InputError(
                 f"{self.path} already holds a run. Resume it, choose another folder, "
                 "or replace it with --overwrite (overwrite=True in Python)"
             )
-        for file in found:
-            file.unlink()
+
+    def _holds_work(self) -> bool:
+        """A run that never finished a generation has nothing to lose."""
+        if not (self.path / CHECKPOINT).exists():
+            return any((self.path / name).exists() for name in RUN_FILES)
+        try:
+            return bool(
+                read_state(self.path / CHECKPOINT, "checkpoint")["population"]["generation"]
+            )
+        except (InputError, LookupError):
+            return True
 
     def rewind(self, generations: int) -> list[Generation]:
         """The history up to the checkpoint. Later lines will be run again, and written over."""
@@ -119,6 +129,12 @@ class RunFolder:
 
     def save(self, run: Run, history: list[Generation]) -> None:
         """History first, so that a checkpoint never has generations that the history lacks."""
+        if self._holds_another:
+            if not history:
+                return
+            for name in RUN_FILES:
+                (self.path / name).unlink(missing_ok=True)
+            self._holds_another = False
         if history or (self.path / HISTORY).exists():
             try:
                 self._log(history)
@@ -142,6 +158,8 @@ class RunFolder:
             self._logged, self._log_end = len(history), os.fstat(file.fileno()).st_size
 
     def describe(self, run: Run, result: dict[str, Any] | None) -> None:
+        if self._holds_another:
+            return
         source, population = run.arena.source, run.population
         summary = Summary(
             environment=source.label,

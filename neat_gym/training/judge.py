@@ -64,9 +64,11 @@ class Judge:
         """Take a network that has passed the task's own test."""
         self.champion, self.solved, self.checks = entrant, True, checks
 
-    def reopen(self) -> None:
-        """The goal has changed."""
-        self.solved, self.checks, self._score_by = False, {}, math.inf
+    def reopen(self, target: float | None) -> None:
+        """The goal has changed. A champion whose score is known may meet the new one already."""
+        scored = self.champion if self.deterministic or (self.solved and not self.checks) else None
+        self.solved = scored is not None and target is not None and scored.mean >= target
+        self.checks, self._score_by = {}, math.inf
 
     def test(self, networks: Networks, scaling: Floats, fitness: Floats | None = None) -> None:
         """Crown the fittest network that passes the task's own test, if any does."""

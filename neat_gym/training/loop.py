@@ -56,7 +56,7 @@ class Sitting:
         run = self.run
         began = time.perf_counter() - run.seconds
         while not run.finished():
-            if self.folder and time.perf_counter() >= self._next_save:
+            if self.folder and (len(self.history) == 1 or time.perf_counter() >= self._next_save):
                 self._save()
             record, census = run.step()
             record["seconds"] = run.seconds = time.perf_counter() - began

@@ -63,9 +63,6 @@ class Run:
             settings |= Config(recurrent="if_needed")
         if preset == "paper":
             settings |= task.paper
-        given = {
-            key: value for key, value in (config or Config()).given().items() if value is not None
-        }
         if ancestor is not None:
             ancestor.check_spaces(arena.env.observation_space, arena.env.action_space)
         population = Population(
@@ -73,7 +70,7 @@ class Run:
             arena.actions.size,
             seed=seed,
             preset=preset,
-            config=settings | Config(**given),
+            config=settings | (config or Config()),
             start_from=ancestor.network if ancestor else None,
         )
         run = cls(arena, population, seed, plan)
@@ -165,7 +162,9 @@ class Run:
         measured = self.arena.observations.measured()
         if self.population.config.scale_observations and measured.any():
             agent = None if nominee is None else self.agent(nominee, self.scaling)
-            seen = scaling.observe(self.arena, self._new_starts(scaling.WATCHED_EPISODES), agent)
+            seen = scaling.observe(
+                self.arena, self._new_starts(scaling.WATCHED_EPISODES), self.step_limit, agent
+            )
             self.scaling, self.moments = scaling.refined(self.scaling, self.moments, seen, measured)
 
     def _record(self, networks: Networks, fitness: Floats, n_species: int) -> Record:
@@ -256,7 +255,7 @@ class Run:
         old, population = self.plan, self.population
         self.plan = old.renewed(plan, population.evaluations + len(population), self.seconds)
         if self.plan.target != old.target:
-            self.judge.reopen()
+            self.judge.reopen(self.target)
 
 
 def _known(returns: Floats) -> Floats:

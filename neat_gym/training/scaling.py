@@ -21,11 +21,13 @@ FAR_FROM_ZERO = 5.0
 COUNT, SQUARES = range(2)
 
 
-def observe(arena: Arena, starts: tuple[Start, ...], agent: Agent | None) -> Floats:
+def observe(
+    arena: Arena, starts: tuple[Start, ...], step_limit: int, agent: Agent | None
+) -> Floats:
     """Observations from a few episodes, one a row. With no agent, the actions are random."""
     space = copy.deepcopy(arena.env.action_space)
     space.seed(starts[0].seed)
-    limit = min(arena.step_limit(WATCHED_STEPS), WATCHED_STEPS)
+    limit = min(step_limit, WATCHED_STEPS)
     rows: list[Floats] = []
 
     def note_and_act(observation: Any) -> Any:

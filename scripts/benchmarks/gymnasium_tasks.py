@@ -1,7 +1,7 @@
-"""The default search on Gymnasium's tasks: scripts/run reproduce scripts/benchmarks/gymnasium_tasks.py
+"""The default search on Gymnasium's tasks. A study: pass this file to `neat-gym reproduce`.
 
 "Solved" is the champion's mean on 100 further episodes, which the run never saw, at the target.
-The last four conditions need NEAT_GYM_EXTRAS=box2d,mujoco, and Hopper and BipedalWalker take hours.
+The last four conditions need the box2d and mujoco extras, and the last two take hours.
 """
 
 import gymnasium as gym

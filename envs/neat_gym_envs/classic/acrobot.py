@@ -5,6 +5,7 @@ length and moment of inertia, with the centre of mass halfway along.
 """
 
 import math
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.envs.classic_control import AcrobotEnv
@@ -64,6 +65,10 @@ def observe(state: Floats, parameters: Floats, observation: Floats) -> None:
 
 class Acrobot(Twin):
     stands_in_for = AcrobotEnv
+    assumes: ClassVar[dict[str, Any]] = {
+        "MAX_VEL_1": MAX_SHOULDER_RATE,
+        "MAX_VEL_2": MAX_ELBOW_RATE,
+    }
     physics = Physics(step, observe)
 
     def start(self) -> ArrayLike:

@@ -11,6 +11,8 @@ class Twin(CompiledEnv):
     """Takes its spaces from the environment that it stands in for."""
 
     stands_in_for: ClassVar[type[gym.Env[Any, Any]]]
+    assumes: ClassVar[dict[str, Any]] = {}
+    """Constants of that class which a short episode would not show to have been edited."""
 
     def __init__(self) -> None:
         original = self.stands_in_for()

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import threadpoolctl
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neat_gym import Config, Genome, Network, Population
+from neat_gym.evolution import cma
+from neat_gym.genome.genes import pack
+from support import drift
+
+
+def minimise(function, n, generations, count=12):
+    rng = np.random.default_rng(0)
+    gaussian = cma.Gaussian.around(np.ones(n), np.ones(n))
+    for _ in range(generations):
+        tried = cma.sample(gaussian, count, rng)
+        gaussian = cma.updated(
+            gaussian, tried, -function(gaussian.mean + gaussian.step * tried.moves)
+        )
+    return gaussian
+
+
+def test_the_covariance_learns_a_rotated_ill_conditioned_bowl():
+    rng = np.random.default_rng(1)
+    stretch = np.linalg.qr(rng.standard_normal((8, 8)))[0] * np.geomspace(1, 1000, 8)
+    gaussian = minimise(lambda x: ((x @ stretch) ** 2).sum(axis=1), 8, 400)
+    assert np.abs(gaussian.mean).max() < 1e-5
+    assert np.linalg.cond(stretch.T @ gaussian.covariance @ stretch) < 30
+
+
+def test_a_large_genome_learns_a_diagonal():
+    gaussian = minimise(lambda x: (x**2).sum(axis=1), 300, 500, count=24)
+    assert gaussian.covariance.shape == (300,) and (gaussian.mean**2).mean() < 1e-3
+
+
+def test_inherited_covariance_lands_on_the_matching_weights():
+    parent = cma.Gaussian.around(np.zeros(2), np.ones(2))._replace(
+        step=2.0, covariance=np.array([[1, 0.5], [0.5, 2]])
+    )
+    child = cma.Gaussian.around(np.zeros(3), np.ones(3)).plus(parent, np.array([0, 2]))
+    assert child.covariance.tolist() == [[5, 0, 2], [0, 1, 0], [2, 0, 9]]
+
+
+@given(
+    st.integers(0, 9999),
+    st.lists(st.sampled_from(["with_node", "with_biases", "with_memory"]), min_size=1, max_size=6),
+)
+def test_growth_leaves_behaviour_unchanged(seed, mutations):
+    population = Population(3, 2, seed=seed)
+    genes = before = population.genomes[0].packed.genes
+    for mutation in mutations:
+        genes = getattr(population.search.grower, mutation)(genes)
+    assert len(genes) > len(before)
+    old, new = (Network(Genome(pack([one], 3, 2))) for one in (before, genes))
+    for inputs in np.random.default_rng(seed).standard_normal((4, 3)):
+        assert new(inputs).tolist() == old(inputs).tolist()
+
+
+@pytest.mark.parametrize(("recurrent", "links"), [(None, 6), (True, 8)])
+def test_it_starts_with_no_bias_and_with_self_loops_only_if_asked(recurrent, links):
+    genome = Population(3, 2, seed=0, config=Config(recurrent=recurrent)).genomes[0]
+    assert genome.n_links == links and all(link.source != 3 for link in genome.links)
+
+
+def test_a_species_keeps_its_evaluations_only_while_it_improves():
+    population, ids = Population(2, 1, seed=0), []
+    for generation in range(80):
+        ids.append(population.species[0].id)
+        population.tell(np.full(len(population), 1.2 ** min(generation, 40)))
+    assert set(ids[:45]) == {0} and ids[-1] > 0
+
+
+def test_the_number_of_blas_threads_changes_nothing():
+    def genomes(threads):
+        with threadpoolctl.threadpool_limits(threads):
+            return drift(Population(150, 1, seed=0, config=Config(population_size=90)), 3).genomes
+
+    assert genomes(1) == genomes(2)
