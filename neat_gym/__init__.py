@@ -12,15 +12,21 @@ from neat_gym.errors import InputError
 from neat_gym.version import __version__
 
 if TYPE_CHECKING:
+    from neat_gym import plots
     from neat_gym.agent.agent import Agent
     from neat_gym.config import Config
     from neat_gym.evolution.population import Population
+    from neat_gym.exporting.api import export
     from neat_gym.network.genome import Genome
     from neat_gym.network.network import Network
+    from neat_gym.substrate import Substrate, grid
     from neat_gym.task import Task
     from neat_gym.training.api import resume, train
     from neat_gym.training.evaluation import Evaluation, evaluate
     from neat_gym.training.result import Result
+    from neat_gym.view.recording import record
+    from neat_gym.view.report import report
+    from neat_gym.view.window import watch
 
 _HOMES = {
     "Agent": "agent.agent",
@@ -30,10 +36,16 @@ _HOMES = {
     "Network": "network.network",
     "Population": "evolution.population",
     "Result": "training.result",
+    "Substrate": "substrate",
     "Task": "task",
+    "export": "exporting.api",
+    "grid": "substrate",
+    "record": "view.recording",
+    "report": "view.report",
     "evaluate": "training.evaluation",
     "resume": "training.api",
     "train": "training.api",
+    "watch": "view.window",
 }
 
 __all__ = [
@@ -45,15 +57,24 @@ __all__ = [
     "Network",
     "Population",
     "Result",
+    "Substrate",
     "Task",
     "__version__",
     "evaluate",
+    "export",
+    "grid",
+    "plots",
+    "record",
+    "report",
     "resume",
     "train",
+    "watch",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return importlib.import_module("neat_gym.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'neat_gym' has no attribute {name!r}")
     return getattr(importlib.import_module(f"neat_gym.{_HOMES[name]}"), name)

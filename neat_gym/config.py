@@ -13,7 +13,7 @@ from neat_gym.limits import MAX_CONFIG_BYTES, MAX_POPULATION
 from neat_gym.storage import PathLike, read_text, replacing
 
 PAPER_ONLY = "a setting of the 2002 algorithm alone"
-Activation = Literal["sigmoid", "tanh", "sine", "gaussian", "linear", "abs"]
+Activation = Literal["sigmoid", "tanh", "sine", "gaussian", "linear", "abs", "softsign"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 Coefficient = Annotated[float, Field(ge=0)]

@@ -20,6 +20,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
+from numba._dispatcher import compute_fingerprint
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # arrays and never allocate, so `_nrt=False` can drop the reference counting from their loops.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 UNUSED_CACHE_SECONDS = 30 * 24 * 3600
+_entry_points: dict[tuple[Any, bytes], Any] = {}
 _cache_switch = threading.Lock()
 
 
@@ -58,6 +60,14 @@ def kernel(function: Function) -> Function:
         return compiled(function)(*args)
 
     return cast(Function, call)
+
+
+def bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
+    """A kernel with its arguments fixed, so that their types are worked out only once."""
+    dispatcher, key = compiled(function), (function, compute_fingerprint(args))
+    if key not in _entry_points:
+        _entry_points[key] = dispatcher.compile(tuple(map(numba.typeof, args)))
+    return functools.partial(_entry_points[key], *args)
 
 
 @functools.cache

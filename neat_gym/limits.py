@@ -11,3 +11,5 @@ MAX_CONFIG_BYTES = 2**20
 MAX_JSON_BYTES = 256 * 2**20
 MAX_WEIGHT = 1e100
 """With inputs held to 1e30, no sum can overflow."""
+MAX_SUBSTRATE_WEIGHTS = 500_000_000
+"""Over a whole generation: 4 GB."""

@@ -24,6 +24,10 @@ FORMAT_VERSION = 1
 FAULTS_SHOWN = 10
 
 
+class OtherKind(InputError):
+    """The file is one of ours, but not of the kind asked for."""
+
+
 class Schema(pydantic.BaseModel):
     """Part of a file: no unknown key, no NaN."""
 
@@ -172,8 +176,9 @@ def _header(kind: str) -> State:
 def _body(path: PathLike, kind: str, document: Any) -> State:
     found = document.pop("format", None) if isinstance(document, dict) else None
     if found != f"neat-gym {kind}":
-        other = f" but a {found} file" if str(found).startswith("neat-gym ") else ""
-        raise InputError(f"{path} is not a neat-gym {kind} file{other}")
+        if str(found).startswith("neat-gym "):
+            raise OtherKind(f"{path} is not a neat-gym {kind} file but a {found} file")
+        raise InputError(f"{path} is not a neat-gym {kind} file")
     version = document.pop("version", None)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(

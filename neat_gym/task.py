@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from neat_gym.arrays import Bools, Floats, Ints
 from neat_gym.config import Config
+from neat_gym.substrate import Substrate
 
 
 class Outcomes(NamedTuple):
@@ -34,6 +35,8 @@ class Trials:
     starts: int | Floats = 1
     needed: int = 1
     passes: Callable[[Outcomes], Bools] = survived
+    axes: tuple[str, ...] = ()
+    """If the starts are a grid over their first four numbers, names for those: reports map it."""
 
     @property
     def count(self) -> int:
@@ -58,5 +61,7 @@ class Task:
     """Observations are already of about unit size."""
     paper: Config = field(default_factory=Config)
     """Published settings, which `preset="paper"` puts on top of its own."""
+    substrate: Substrate | None = None
+    """For the encodings that need one."""
     observation_names: tuple[str, ...] = ()
     action_names: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ LAYERS = [
     "network",
     "evolution",
     "agent",
+    "exporting",
     "compiled",
     "rollout",
     "training",
@@ -16,6 +17,7 @@ LAYERS = [
     "studies",
     "cli",
 ]
+PUBLIC_FACES = ("__init__", "__main__", "plots")
 
 
 def imports(file):
@@ -32,9 +34,7 @@ def test_imports_point_one_way(layer):
     banned = [f"neat_gym.{name}." for name in above] + ["neat_gym_envs."]
     if "agent" in above:
         banned.append("gymnasium.")
-    files = [
-        file for file in (ROOT / layer).glob("*.py") if layer or not file.name.startswith("__")
-    ]
+    files = [file for file in (ROOT / layer).glob("*.py") if layer or file.stem not in PUBLIC_FACES]
     assert files
     assert [
         (file.name, name)

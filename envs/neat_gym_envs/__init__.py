@@ -24,5 +24,9 @@ def register() -> None:
         "neat_gym_envs.double_pole.env:DoublePoleNoVelocity",
         max_episode_steps=1000,
     )
+    gym.register("NeatGym/Boxes-v0", "neat_gym_envs.boxes.env:Boxes", reward_threshold=2147)
+    gym.register(
+        "NeatGym/Quadruped-v0", "neat_gym_envs.quadruped.env:Quadruped", max_episode_steps=300
+    )
     for original, twin in TWINS.items():
         gym.register(f"NeatGymTwin/{original}-v0", f"neat_gym_envs.classic.{twin}")

@@ -80,18 +80,25 @@ class Actions:
         if not 1 <= self.size <= MAX_OUTPUTS:
             raise too_many
         self.heads = np.array(heads, HEAD)
+        self._plain = (
+            space.dtype if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
+        )
 
     def unflatten(self, numbers: Floats) -> Any:
-        """The action whose numbers `choose_actions` wrote."""
+        """The action whose numbers `choose_actions` wrote, or a batch for rows of them."""
+        if self._plain is not None:
+            return numbers.astype(self._plain)
         return _assemble(self.space, numbers, 0)[0]
 
 
 def _assemble(space: Any, numbers: Floats, first: int) -> tuple[Any, int]:
+    if numbers.ndim == 1 and type(space) is spaces.Discrete:
+        return space.dtype.type(numbers.item(first)), first + 1
     if space.shape is not None:
-        if not space.shape and isinstance(space, spaces.Discrete):
-            return space.dtype.type(numbers[first]), first + 1
         end = first + math.prod(space.shape)
-        return numbers[first:end].astype(space.dtype).reshape(space.shape), end
+        return numbers[..., first:end].astype(space.dtype).reshape(
+            numbers.shape[:-1] + space.shape
+        ), end
     parts = []
     for part in space.values() if isinstance(space, spaces.Dict) else space:
         action, first = _assemble(part, numbers, first)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Env, Space
 
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.champion_file import (
@@ -13,16 +13,19 @@ from neat_gym.agent.champion_file import (
     StoredChampion,
     StoredScaling,
 )
+from neat_gym.agent.geometry import derived_substrate
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.policy import CENTRE, FACTOR, Policies, respond, sense, unscaled
 from neat_gym.agent.spaces import form, stored_space
 from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
-from neat_gym.jit import kernel
+from neat_gym.jit import bound
+from neat_gym.network.encodings import Encoding
 from neat_gym.network.evaluator import activate
 from neat_gym.network.genome import Genome
 from neat_gym.network.network import Network
 from neat_gym.storage import PathLike, read_json, write_json
+from neat_gym.substrate import Substrate
 
 
 class NoAction(InputError):
@@ -50,17 +53,41 @@ class Agent:
                 f"but the network has {network.n_inputs} and {network.n_outputs}"
             )
         self.scaling = (
-            unscaled(n_inputs) if scaling is None else np.array(scaling, float).reshape(2, n_inputs)
+            unscaled(n_inputs)
+            if scaling is None
+            else np.array(scaling, float, order="C").reshape(2, n_inputs)
         )
-        self.policies = Policies(network.wiring, self.scaling, self.actions.heads)
+        self.policies = Policies(network.wiring.unshared(), self.scaling, self.actions.heads)
         self.cells = np.zeros((network.wiring.n_rows, 1))
         """The network's values after the last step, which are also its memory."""
         # One array for the kernel's observation, action and flaw: each argument costs time.
-        self._exchange = np.zeros((n_inputs + len(self.actions.heads) + 1, 1))
+        exchange = np.zeros((n_inputs + len(self.actions.heads) + 1, 1))
+        self._seen, self._chosen = exchange[:n_inputs, 0], exchange[n_inputs:-1, 0]
+        self._decide = bound(_act, self.policies, self.cells, exchange)
 
     @property
     def genome(self) -> Genome:
         return self.network.genome
+
+    def copy(self) -> "Agent":
+        """The same policy, with a clear memory of its own."""
+        return Agent(*self._parts())
+
+    def _parts(self) -> tuple[Any, ...]:
+        return (
+            self.network,
+            self.observation_space,
+            self.action_space,
+            self.scaling,
+            self.environment,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The buffers are views of each other, which copying them one by one would undo."""
+        return Agent, self._parts(), self.cells
+
+    def __setstate__(self, cells: Floats) -> None:
+        self.cells[:] = cells
 
     def reset(self) -> None:
         """Clear the memory."""
@@ -68,11 +95,45 @@ class Agent:
 
     def act(self, observation: Any) -> Any:
         """The action for one observation; always a member of the action space."""
-        exchange = self._exchange[:, 0]
-        self.observations.flatten(observation, exchange)
-        if not _act(self.policies, self.cells, self._exchange):
+        self.observations.flatten(observation, self._seen)
+        if not self._decide():
             raise NoAction(f"no action follows from an observation with NaN: {observation!r}")
-        return self.actions.unflatten(exchange[self.observations.size :])
+        return self.actions.unflatten(self._chosen)
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[Floats, ...] | None = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, tuple[Floats]]:
+        """Act as a Stable-Baselines3 model does, on one observation or on a batch.
+
+        Returns the actions and the memories, to pass back as `state`. Where `episode_start` is
+        true the memory is cleared first. This leaves the memory that `act` uses alone.
+        """
+        count = self.observations.batch_size(observation)
+        shape = (count or 1, len(self.cells))
+        memories = np.zeros(shape) if state is None else np.array(state[0], np.float64)
+        if memories.shape != shape or (
+            episode_start is not None and np.size(episode_start) != shape[0]
+        ):
+            raise InputError(
+                f"state and episode_start must be for a batch of {shape[0]}, like the observations"
+            )
+        if episode_start is not None:
+            memories[np.ravel(episode_start).astype(bool)] = 0.0
+        own, chosen = self.cells.copy(), np.empty((shape[0], len(self._chosen)))
+        try:
+            for row, memory in enumerate(memories):
+                self.cells[:, 0] = memory
+                self.observations.flatten(observation, self._seen, None if count is None else row)
+                if not self._decide():
+                    raise NoAction("no action follows from an observation with NaN")
+                memory[:], chosen[row] = self.cells[:, 0], self._chosen
+        finally:
+            self.cells[:] = own
+        return self.actions.unflatten(chosen[0] if count is None else chosen), (memories,)
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         """Raise unless this agent can read those observations and make those actions."""
@@ -82,6 +143,35 @@ class Agent:
             )
         if action_space != self.action_space:
             raise InputError(f"the agent acts in {self.action_space}, not {action_space}")
+
+    def repainted(self, env: Env[Any, Any], substrate: Substrate | None = None) -> "Agent":
+        """This HyperNEAT agent for an environment of another resolution, with no more evolution.
+
+        The substrate defaults to the environment's own, or else to one derived from its spaces.
+        """
+        old = self.network.encoding.substrate
+        if old is None or self.network.encoding.kind != "hyperneat":
+            raise InputError("only an agent with the encoding 'hyperneat' can be repainted")
+        observations, actions = Observations(env.observation_space), Actions(env.action_space)
+        own = getattr(getattr(env.unwrapped, "task", None), "substrate", None)
+        substrate = substrate or own or derived_substrate(observations, actions)
+        network = Network(
+            self.genome, Encoding.checked("hyperneat", substrate, observations.size, actions.size)
+        )
+        nearest = [
+            np.square(old.layers[0] - place).sum(axis=1).argmin() for place in substrate.layers[0]
+        ]
+        return Agent(network, env.observation_space, env.action_space, self.scaling[:, nearest])
+
+    def fitted_to(self, env: Env[Any, Any], same_task: bool) -> "Agent":
+        """This agent, or where only the keywords differ and it can be, this agent repainted."""
+        try:
+            self.check_spaces(env.observation_space, env.action_space)
+        except InputError:
+            if same_task and self.network.encoding.kind == "hyperneat":
+                return self.repainted(env)
+            raise
+        return self
 
     def save(self, path: PathLike) -> None:
         """Write the champion file: JSON, which `load` reads without running any code."""
@@ -112,7 +202,6 @@ class Agent:
         return f"<Agent of {self.genome!r}>"
 
 
-@kernel
 def _act(policies: Policies, cells: Floats, exchange: Floats) -> bool:
     flaws = exchange[-1]
     flaws[0] = 0.0

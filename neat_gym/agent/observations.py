@@ -1,6 +1,9 @@
 """From an observation to a network's inputs."""
 
+import contextlib
+import functools
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,12 +40,31 @@ class Observations:
             raise InputError(
                 f"the observation space makes {self.size:,} inputs, not 1 to {MAX_INPUTS:,}"
             )
+        lone = self.parts[0]
+        self._plain_shape = (
+            lone.shape if not lone.path and lone.counts is None and len(lone.shape) == 1 else None
+        )
 
-    def flatten(self, observation: Any, into: Floats) -> None:
+    def batch_size(self, observation: Any) -> int | None:
+        """None if this is one observation, not a batch of them."""
+        path, shape = self.parts[0][:2]
+        with contextlib.suppress(
+            LookupError, TypeError, ValueError
+        ):  # `flatten` will say what is wrong
+            found = np.shape(functools.reduce(operator.getitem, path, observation))
+            if len(found) == len(shape) + 1:
+                return int(found[0])
+        return None
+
+    def flatten(self, observation: Any, into: Floats, row: int | None = None) -> None:
+        """Write the inputs for an observation, or for one `row` of a batch."""
+        if type(observation) is np.ndarray and observation.shape == self._plain_shape:
+            into[...] = observation
+            return
         for path, shape, inputs, starts, counts in self.parts:
             try:
                 value = observation
-                for key in path:
+                for key in path if row is None else (*path, row):
                     value = value[key]
                 value = np.asarray(value)
                 if value.shape != shape:

@@ -52,6 +52,7 @@ def parser() -> Parser:
     train.add_argument("env", metavar="ENV", help=ENV_HELP)
     train.add_argument("--seed", type=int, metavar="N", help="fixes the whole run (default: drawn)")
     train.add_argument("--preset", metavar="paper", help="use the 2002 algorithm")
+    train.add_argument("--encoding", metavar="direct|hyperneat|fixed", help="default: direct")
     train.add_argument("--config", metavar="FILE.toml", help="settings; none are needed")
     _add_assignments(train, "--set", "one setting, on top of --config")
     _add_env_args(train)
@@ -72,6 +73,25 @@ def parser() -> Parser:
     evaluate.add_argument("--seed", type=int, default=0, metavar="N", help="of the first episode")
     _add_workers(evaluate)
     _add_verdict(evaluate)
+
+    watch = command("watch", "viewing:watch", "show a champion and its live network")
+    watch.add_argument("champion", metavar="CHAMPION", help=CHAMPION_HELP)
+    _add_env(watch)
+    watch.add_argument("--seed", type=int, default=0, metavar="N", help="of the first episode")
+    watch.add_argument(
+        "--record", metavar="FILE.gif|FILE.mp4", help="write a file; needs no display"
+    )
+    watch.add_argument(
+        "--steps", type=number, metavar="N", help="to record (default: 20 seconds' worth)"
+    )
+
+    report = command("report", "viewing:report", "write DIR/report.html about a run")
+    report.add_argument("folder", metavar="DIR")
+    _add_env(report)
+
+    export = command("export", "viewing:export", "write a policy that runs without neat-gym")
+    export.add_argument("champion", metavar="CHAMPION", help=CHAMPION_HELP)
+    export.add_argument("file", metavar="FILE.py|FILE.onnx")
 
     reproduce = command("reproduce", "reproduction:reproduce", "run a study, or list the studies")
     reproduce.add_argument("study", nargs="?", metavar="STUDY|FILE.py")

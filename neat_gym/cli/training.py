@@ -40,6 +40,7 @@ def train(arguments: Namespace) -> int:
             seed=arguments.seed,
             preset=arguments.preset,
             config=config,
+            encoding=arguments.encoding,
             out=folder,
             overwrite=arguments.overwrite,
             start_from=arguments.start_from,

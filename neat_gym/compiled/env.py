@@ -1,6 +1,7 @@
 """The Gymnasium face of compiled physics."""
 
 import functools
+import math
 from typing import Any
 
 import gymnasium as gym
@@ -16,7 +17,7 @@ from neat_gym.network.side_by_side import LANES
 class CompiledEnv(gym.Env[Any, Any]):
     """An environment whose `step` is its `physics`, which the trainer can also run in lanes.
 
-    A subclass sets `physics`, a 1-D Box `observation_space`, a 1-D Box or Discrete `action_space`
+    A subclass sets `physics`, a Box `observation_space`, a 1-D Box or Discrete `action_space`
     and `parameters` if it has any, and defines `start`. Overriding `step` or `reset` is allowed,
     and makes the trainer use those instead of the lanes.
     """
@@ -55,7 +56,7 @@ class CompiledEnv(gym.Env[Any, Any]):
         self.physics.observe(self._state, np.array(self.parameters, np.float64), observation)
         if self.render_mode == "human":
             self.render()
-        return observation.astype(self.observation_space.dtype), {}
+        return self._shaped(observation), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         state = self.state
@@ -69,8 +70,12 @@ class CompiledEnv(gym.Env[Any, Any]):
         self._state = lane[: rows.action].copy()
         if self.render_mode == "human":
             self.render()
-        observation = lane[rows.observation : rows.reward].astype(self.observation_space.dtype)
+        observation = self._shaped(lane[rows.observation : rows.reward])
         return observation, float(lane[rows.reward]), bool(lane[rows.terminated]), False, {}
+
+    def _shaped(self, observation: Floats) -> Any:
+        space = self.observation_space
+        return observation.astype(space.dtype).reshape(space.shape)
 
     def _checked(self, action: Any, size: int) -> Floats:
         space = self.action_space
@@ -81,11 +86,11 @@ class CompiledEnv(gym.Env[Any, Any]):
     @functools.cached_property
     def _n_observation(self) -> int:
         space = self.observation_space
-        if not isinstance(space, gym.spaces.Box) or len(space.shape) != 1:
-            raise InputError(f"a CompiledEnv needs a 1-D Box of observations, not {space}")
+        if not isinstance(space, gym.spaces.Box):
+            raise InputError(f"a CompiledEnv needs a Box of observations, not {space}")
         if space.dtype not in (np.float32, np.float64):
             raise InputError(f"a CompiledEnv needs float32 or float64 observations, not {space}")
-        return space.shape[0]
+        return math.prod(space.shape)
 
     def new_world(self) -> World:
         """Empty lanes of this environment, which must have been reset. Compiles on first use."""

@@ -26,7 +26,7 @@ from neat_gym.genome.innovations import Innovations, restore_innovations
 from neat_gym.storage import State
 
 SPECIES = np.dtype([("id", "i8"), ("born", "i8"), ("best", "f8")])
-MOST_BASE_SIZE = 48
+SIZE_PER_WEIGHT, MOST_BASE_SIZE = 0.5, 48
 SIZE_GROWTH, MOST_SIZE_GROWTH = 1.2, 8.0
 """Each fresh start samples more genomes, which sees past more noise and more local optima."""
 GENOMES_PER_SPECIES, MOST_ACTIVE = 50, 4
@@ -47,17 +47,16 @@ class AdaptiveSearch:
     def __init__(self, config: Config, rng: Generator) -> None:
         self.config, self.rng = config, rng
 
-    def start(self, n_inputs: int, n_outputs: int, ancestor: Genomes | None) -> None:
+    def start(self, origin: starters.Origin) -> None:
+        n_inputs, n_outputs, genes, inherited = origin
         activation, total = starters.activation_codes(self.config)[0], self.config.population_size
-        if ancestor is None:
+        if genes is None:
             genes = starters.fully_wired(
                 n_inputs, n_outputs, 0, activation, total or MOST_BASE_SIZE
             )
             # A bias slows a symmetric task severalfold, so it waits for growth.
             genes = genes[(genes["source"] != n_inputs) | (not self.config.growth)]
-        else:
-            genes = starters.adopted(ancestor)
-            genes = genes[genes["enabled"]]
+        genes = genes[genes["enabled"]]
         self._set_up(n_inputs, n_outputs, starters.begin_history(genes))
         if self.config.recurrent is True:
             genes = self.grower.with_self_loops(genes)
@@ -69,12 +68,12 @@ class AdaptiveSearch:
         """Stalled species, one to a niche, the leader first."""
         n_active = min(max((total or 0) // GENOMES_PER_SPECIES, 1), MOST_ACTIVE)
         sizes = [total and len(range(place, total, n_active)) for place in range(n_active)]
-        if ancestor is None:
+        if not inherited:
             self.active = [self._afresh(self.first, size) for size in sizes]
         else:
             self.active = [self._inheriting(self.first, None, size) for size in sizes]
         self.tried = self._sample()
-        if ancestor is not None:
+        if inherited:
             self.tried[0].draws[0] = self.tried[0].moves[0] = 0.0
         self._build()
 
@@ -125,6 +124,15 @@ class AdaptiveSearch:
         self.tried = self._sample()
         self._build()
         return nominees
+
+    def start_over(self) -> None:
+        self.dormant, self.failures = [], 0
+        self.active = [
+            self._afresh(self.first, self.config.population_size and one.size)
+            for one in self.active
+        ]
+        self.tried = self._sample()
+        self._build()
 
     def _successor(self, stalled: Lineage) -> Lineage:
         """Keep growing while that takes the lead. Otherwise grow and start afresh by turns."""
@@ -197,7 +205,9 @@ class AdaptiveSearch:
     ) -> Lineage:
         n_weights = len(gaussian.mean)
         if size is None:
-            base = max(4 + 3 * math.log(n_weights), min(n_weights, MOST_BASE_SIZE))
+            base = max(
+                4 + 3 * math.log(n_weights), min(SIZE_PER_WEIGHT * n_weights, MOST_BASE_SIZE)
+            )
             size = int(
                 base * SIZE_GROWTH ** min(self.restarts, math.log(MOST_SIZE_GROWTH, SIZE_GROWTH))
             )

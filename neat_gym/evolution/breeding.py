@@ -80,6 +80,16 @@ def breed(parents: Parents, variation: Variation, dice: Dice) -> Genomes:
     return Genomes(genes[: offsets[-1]], offsets, *parents.genomes[2:])
 
 
+def mutated(genes: Records, n_inputs: int, rates: Rates, dice: Dice) -> Records:
+    """One child, with its weights mutated."""
+    child = genes.copy()
+    _mutate_weights(child, n_inputs, rates, dice)
+    return child
+
+
+_mutate_weights = kernel(mutation.mutate_weights)
+
+
 @inline
 def _draw_parent(parents: Parents, species: int, rates: Rates, dice: Dice) -> int:
     survivors = min(int(rates.parent_share * parents.sizes[species]) + 1, parents.sizes[species])

@@ -78,11 +78,11 @@ class Grower:
 
 
 def _nodes(genes: Records) -> Ints:
-    return genes["innovation"][genes["kind"] == NODE].astype(np.int64)
+    return np.array(genes["innovation"][genes["kind"] == NODE], np.int64)
 
 
 def _places_of_targets(genes: Records) -> Ints:
-    return _nodes(genes).searchsorted(genes["target"][genes["kind"] != NODE])
+    return np.asarray(_nodes(genes).searchsorted(genes["target"][genes["kind"] != NODE]))
 
 
 def _merged(genes: Records, more: Records) -> Records:

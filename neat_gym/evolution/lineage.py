@@ -90,7 +90,7 @@ class Lineage(NamedTuple):
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "Lineage":
         restore_genomes(pack([state["genes"]], n_inputs, n_outputs).state())
-        return Lineage(**state | {"gaussian": Gaussian(*state["gaussian"])})
+        return Lineage(**state)._replace(gaussian=Gaussian(*state["gaussian"]))
 
 
 def quantile(fitness: Floats, share: float) -> float:

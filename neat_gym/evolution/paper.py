@@ -32,32 +32,29 @@ class PaperSearch:
         self.config, self.rng = config, rng
         self.rates, self.activations = Rates.of(config), starters.activation_codes(config)
 
-    def start(self, n_inputs: int, n_outputs: int, ancestor: Genomes | None) -> None:
+    def start(self, origin: starters.Origin) -> None:
         self.generation = self.improved = self.n_founded = 0
         self.best, self.threshold = -np.inf, self.config.threshold
         self.species = np.empty(0, SPECIES)
-        self.genomes, self.table = self._first_generation(n_inputs, n_outputs, ancestor)
+        self.genomes, self.table = self._first_generation(origin)
         self._speciate(representatives=self.genomes.take([]))
 
-    def _first_generation(
-        self, n_inputs: int, n_outputs: int, ancestor: Genomes | None
-    ) -> tuple[Genomes, Innovations]:
+    def _first_generation(self, origin: starters.Origin) -> tuple[Genomes, Innovations]:
         config, size = self.config, self.config.population_size or 0
-        if ancestor is None:
+        n_inputs, n_outputs, genes, inherited = origin
+        if genes is None:
             n_hidden = 0 if config.start == "minimal" else config.start_hidden
             genes = starters.fully_wired(n_inputs, n_outputs, n_hidden, self.activations[0], size)
-        else:
-            genes = starters.adopted(ancestor)
         table = starters.begin_history(genes)
         genomes = starters.copies(genes, size, n_inputs, n_outputs)
         noise = self.rng.uniform(-1, 1, (size, len(genes))) * (genes["kind"] != NODE)
         noise[:, genes["source"] == n_inputs] *= config.inner_weight_scale
-        if ancestor is None:
+        if not inherited:
             noise *= config.weight_range
         else:  # the ancestor itself, then ever more distant variants
             noise *= np.linspace(0, config.perturbation, size)[:, None]
         genomes.genes["weight"] += noise.ravel()
-        if ancestor is None and config.start == "random":
+        if not inherited and config.start == "random":
             genomes = starters.thinned(genomes, config.start_hidden, self.rng)
         return genomes, table
 
@@ -122,6 +119,9 @@ class PaperSearch:
             self.n_founded += n_new
         alive = sizes.nonzero()[0]
         self.species, self.species_of = self.species.take(alive), alive.searchsorted(species_of)
+
+    def start_over(self) -> None:
+        """The 2002 algorithm has no such rule."""
 
     def state(self) -> State:
         return {

@@ -10,14 +10,20 @@ from numpy.typing import ArrayLike
 from neat_gym.arrays import Floats
 from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError, whole_number
-from neat_gym.evolution.adaptive import AdaptiveSearch
+from neat_gym.evolution.adaptive import MOST_BASE_SIZE, AdaptiveSearch
+from neat_gym.evolution.breeding import Rates, mutated
 from neat_gym.evolution.paper import PaperSearch
 from neat_gym.evolution.search import Search
-from neat_gym.genome.genes import Genomes, restore_genomes
+from neat_gym.genome import starters
+from neat_gym.genome.crossover import crossed
+from neat_gym.genome.dice import new_dice
+from neat_gym.genome.genes import Genomes, pack, restore_genomes
 from neat_gym.limits import MAX_INPUTS, MAX_OUTPUTS
+from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.genome import Genome
 from neat_gym.network.network import Network, Networks
 from neat_gym.storage import PathLike, State, read_state, unpacking, write_state
+from neat_gym.substrate import Substrate
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,8 @@ class Species:
 class Population:
     """Call `ask` for networks, measure them, and `tell` their fitness; higher is better.
 
-    `start_from` is a network or genome to search around.
+    `start_from` is a network or genome to search around. The encodings `"hyperneat"` and `"fixed"`
+    need a `substrate`.
     """
 
     def __init__(
@@ -46,16 +53,52 @@ class Population:
         preset: str | None = None,
         config: Config | None = None,
         start_from: Network | Genome | None = None,
+        encoding: str = "direct",
+        substrate: Substrate | None = None,
     ) -> None:
         n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
         n_outputs = whole_number("n_outputs", n_outputs, 1, MAX_OUTPUTS)
-        self._set_up(None if seed is None else whole_number("seed", seed, 0), preset, config)
-        self.search.start(n_inputs, n_outputs, _ancestor(start_from, n_inputs, n_outputs))
+        seed = None if seed is None else whole_number("seed", seed, 0)
+        resolve(preset, config)
+        chosen = Encoding.checked(encoding, substrate, n_inputs, n_outputs)
+        self._set_up(seed, preset, chosen.settings(preset, config or Config()), chosen)
+        self.search.start(self._origin(*chosen.genome_shape(n_inputs, n_outputs), start_from))
+        if substrate is not None:
+            substrate.check_room(len(self))
 
-    def _set_up(self, seed: int | None, preset: str | None, config: Config | None) -> None:
-        self.preset, self.config = preset, resolve(preset, config)
+    def _origin(
+        self, n_inputs: int, n_outputs: int, start_from: Network | Genome | None
+    ) -> starters.Origin:
+        substrate, size = self.encoding.substrate, self.config.population_size or MOST_BASE_SIZE
+        if substrate and self.encoding.kind == "fixed":
+            starters.check_room(size, substrate.n_weights)
+        if start_from is None:
+            return starters.Origin(n_inputs, n_outputs, self.encoding.structure())
+        genome = start_from.genome if isinstance(start_from, Network) else start_from
+        if not isinstance(genome, Genome):
+            raise InputError(
+                f"start_from must be a network or a genome, got {type(genome).__name__}"
+            )
+        if isinstance(start_from, Network) and start_from.encoding.kind != self.encoding.kind:
+            raise InputError(
+                f"start_from is {start_from.encoding.kind!r}, not {self.encoding.kind!r}"
+            )
+        if (genome.n_inputs, genome.n_outputs) != (n_inputs, n_outputs):
+            raise InputError(
+                f"start_from has {genome.n_inputs} inputs and {genome.n_outputs} outputs, "
+                f"not {n_inputs} and {n_outputs}"
+            )
+        starters.check_room(size, genome.n_links)
+        return starters.Origin(n_inputs, n_outputs, starters.adopted(genome.packed), inherited=True)
+
+    def _set_up(
+        self, seed: int | None, preset: str | None, config: Config, encoding: Encoding
+    ) -> None:
+        self.preset, self.config, self.encoding = preset, resolve(preset, config), encoding
         self.search_name = preset or "adaptive"
         self._given = self.config.given()
+        stored = StoredEncoding.of(encoding)
+        self._stored_encoding = stored and stored.model_dump()
         self._rng = np.random.default_rng(seed)
         self.search: Search = (PaperSearch if preset else AdaptiveSearch)(self.config, self._rng)
         self.generation = self.evaluations = 0
@@ -66,7 +109,7 @@ class Population:
     def ask(self) -> Networks:
         """This generation's networks, with clear memories. The same ones until `tell`."""
         if self._asked is None:
-            self._asked = Networks(self.search.genomes)
+            self._asked = Networks(self.search.genomes, self.encoding)
         self._asked.reset()
         return self._asked
 
@@ -100,6 +143,23 @@ class Population:
         self._asked = None
         return self.search.tell(fitness)
 
+    def start_over(self) -> None:
+        """Say that the fitness has been leading astray. The default search then begins afresh."""
+        self._asked = None
+        self.search.start_over()
+
+    def child_of(self, parent: Network, mate: Network | None = None) -> Network:
+        """A child by weight mutation alone, or by crossover alone with a less fit `mate`.
+
+        For studying the operators. The child does not join the population.
+        """
+        packed, dice = parent.genome.packed, new_dice(self._rng)
+        if mate is None:
+            genes = mutated(packed.genes, packed.n_inputs, Rates.of(self.config), dice)
+        else:
+            genes = crossed(packed.genes, mate.genome.packed.genes, dice)
+        return Network(Genome(pack([genes], packed.n_inputs, packed.n_outputs)), self.encoding)
+
     def __len__(self) -> int:
         return self.search.genomes.size
 
@@ -108,7 +168,7 @@ class Population:
         """The network with the highest fitness ever told, which is `best_fitness`."""
         if self._best is None:
             raise InputError("there is no best network until `tell` has been given a fitness")
-        return Network(Genome(self._best))
+        return Network(Genome(self._best), self.encoding)
 
     @property
     def genomes(self) -> tuple[Genome, ...]:
@@ -137,6 +197,7 @@ class Population:
         return {
             "preset": self.preset,
             "config": self._given,
+            "encoding": self._stored_encoding,
             "rng": self._rng.bit_generator.state,
             "generation": self.generation,
             "evaluations": self.evaluations,
@@ -148,7 +209,8 @@ class Population:
     @classmethod
     def from_state(cls, state: State) -> Self:
         population = cls.__new__(cls)
-        population._set_up(None, state["preset"], Config(**state["config"]))
+        encoding = StoredEncoding(**state["encoding"]).encoding() if state["encoding"] else DIRECT
+        population._set_up(None, state["preset"], Config(**state["config"]), encoding)
         population._rng.bit_generator.state = state["rng"]
         population.generation, population.evaluations = state["generation"], state["evaluations"]
         population._best = state["best"] and restore_genomes(state["best"])
@@ -164,17 +226,3 @@ class Population:
     def load(cls, path: PathLike) -> Self:
         with unpacking(path):
             return cls.from_state(read_state(path, "population"))
-
-
-def _ancestor(start_from: Network | Genome | None, n_inputs: int, n_outputs: int) -> Genomes | None:
-    if start_from is None:
-        return None
-    genome = start_from.genome if isinstance(start_from, Network) else start_from
-    if not isinstance(genome, Genome):
-        raise InputError(f"start_from must be a network or a genome, got {type(genome).__name__}")
-    if (genome.n_inputs, genome.n_outputs) != (n_inputs, n_outputs):
-        raise InputError(
-            f"start_from has {genome.n_inputs} inputs and {genome.n_outputs} outputs, "
-            f"not {n_inputs} and {n_outputs}"
-        )
-    return genome.packed

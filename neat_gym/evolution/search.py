@@ -4,6 +4,7 @@ from typing import Protocol
 
 from neat_gym.arrays import Floats, Ints, Records
 from neat_gym.genome.genes import Genomes
+from neat_gym.genome.starters import Origin
 from neat_gym.storage import State
 
 
@@ -17,8 +18,8 @@ class Search(Protocol):
     species_of: Ints
     """For each genome, a position in `species`."""
 
-    def start(self, n_inputs: int, n_outputs: int, ancestor: Genomes | None) -> None:
-        """Make the first generation: from nothing, or around one genome that it must include."""
+    def start(self, origin: Origin) -> None:
+        """Make the first generation."""
         ...
 
     def tell(self, fitness: Floats) -> Genomes:
@@ -29,6 +30,10 @@ class Search(Protocol):
 
         Fitness is never NaN here: a genome that has none has minus infinity.
         """
+        ...
+
+    def start_over(self) -> None:
+        """The fitness has been leading astray. May replace `genomes`."""
         ...
 
     def state(self) -> State:

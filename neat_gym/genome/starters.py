@@ -1,5 +1,7 @@
 """The genomes that a run starts from."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 
@@ -12,6 +14,17 @@ from neat_gym.jit import kernel
 from neat_gym.limits import MAX_STARTING_LINKS
 
 RANDOM_LINK_SHARE = 0.5
+
+
+class Origin(NamedTuple):
+    """What a search starts from."""
+
+    n_inputs: int
+    n_outputs: int
+    genes: Records | None = None
+    """A structure to use in place of the search's own first one, ready for `begin_history`."""
+    inherited: bool = False
+    """Whether its weights count too. The first generation then includes this very genome."""
 
 
 def activation_codes(config: Config) -> Ints:
@@ -44,6 +57,14 @@ def wired(nodes: range, activation: int, sources: Ints, targets: Ints) -> Record
     return genes
 
 
+def check_room(count: int, n_links: int) -> None:
+    if count * n_links > MAX_STARTING_LINKS:
+        raise InputError(
+            f"{count:,} genomes of {n_links:,} links each pass the limit of "
+            f"{MAX_STARTING_LINKS:,} links: use fewer inputs or a smaller population_size"
+        )
+
+
 def fully_wired(
     n_inputs: int, n_outputs: int, n_hidden: int, activation: int, count: int
 ) -> Records:
@@ -51,12 +72,7 @@ def fully_wired(
 
     Refuses a size of which `count` genomes would not fit in memory.
     """
-    n_links = (n_inputs + 1) * (n_outputs + n_hidden) + n_hidden * n_outputs
-    if count * n_links > MAX_STARTING_LINKS:
-        raise InputError(
-            f"{count:,} genomes of {n_links:,} links each pass the limit of "
-            f"{MAX_STARTING_LINKS:,} links: use fewer inputs or a smaller population_size"
-        )
+    check_room(count, (n_inputs + 1) * (n_outputs + n_hidden) + n_hidden * n_outputs)
     n_sensors, first_hidden = n_inputs + 1, n_inputs + 1 + n_outputs
     nodes = range(n_sensors, first_hidden + n_hidden)
     into, sensors = np.divmod(np.arange(len(nodes) * n_sensors), n_sensors)

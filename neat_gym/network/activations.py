@@ -9,6 +9,8 @@ TANH = ACTIVATIONS.index("tanh")
 SINE = ACTIVATIONS.index("sine")
 GAUSSIAN = ACTIVATIONS.index("gaussian")
 LINEAR = ACTIVATIONS.index("linear")
+ABS = ACTIVATIONS.index("abs")
+SOFTSIGN = ACTIVATIONS.index("softsign")
 SIGMOID_SLOPE = 4.9
 
 
@@ -32,6 +34,8 @@ def activation(code: int, x: float) -> float:
         return sin(x)
     if code == GAUSSIAN:
         return exp(-x * x)
+    if code == SOFTSIGN:
+        return x / (1.0 + abs(x))
     return clip(x if code == LINEAR else abs(x), -1.0, 1.0)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from neat_gym.arrays import Floats
-from neat_gym.jit import inline, kernel
-from neat_gym.network.activations import activation, as_output
-from neat_gym.network.wiring import Wiring
+from neat_gym.jit import as_int, helper, inline, kernel
+from neat_gym.network.activations import SOFTSIGN, activation, as_output
+from neat_gym.network.wiring import Sheets, Wiring
 
 
 @inline
@@ -15,6 +15,45 @@ def activate(wiring: Wiring, index: int, cells: Floats) -> None:
     Forward links read this step's values, and delayed links the last step's. Zeroed cells are a
     network with no memories.
     """
+    _activate_either(wiring, wiring.sheets, index, cells)
+
+
+@inline
+def _activate_either(wiring: Wiring, sheets: Sheets | None, index: int, cells: Floats) -> None:
+    if sheets is None:  # settled while compiling, since it tests an argument
+        _activate_graph(wiring, index, cells)
+    else:
+        _activate_sheets(sheets, index, cells)
+
+
+@helper
+def _activate_sheets(sheets: Sheets, index: int, cells: Floats) -> None:
+    """Every node is a softsign, which unlike tanh never rounds two large sums to one value."""
+    sizes, weights, totals = sheets.sizes, sheets.weights[index], sheets.totals
+    first_source, first_target, first_weight = 0, sizes[0], 0
+    for layer in range(1, len(sizes)):
+        n_sources, n_targets = sizes[layer - 1], sizes[layer]
+        for target in range(n_targets):
+            totals[target] = 0.0
+        for source in range(n_sources + sheets.bias):
+            value = cells[2 * (first_source + source)] if source < n_sources else 1.0
+            if value != 0.0:  # pictures and one-hot inputs are mostly zero
+                row = weights[first_weight:]
+                for target in range(n_targets):
+                    totals[target] += row[target] * value
+            first_weight += n_targets
+        for target in range(n_targets):
+            totals[target] = activation(as_int(SOFTSIGN), totals[target])
+        first, stride = (
+            (2 * first_target, 2) if layer < len(sizes) - 1 else (len(cells) - n_targets, 1)
+        )
+        for target in range(n_targets):
+            cells[first + stride * target] = totals[target]
+        first_source, first_target = first_target, first_target + n_targets
+
+
+@inline
+def _activate_graph(wiring: Wiring, index: int, cells: Floats) -> None:
     network, first_output = wiring.networks[index], len(cells) - wiring.n_outputs
     cells[2 * wiring.n_inputs] = 1.0
     for position in range(network.first_node, network.end_node):

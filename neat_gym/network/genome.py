@@ -81,6 +81,27 @@ class Genome:
         """The live links, in the order they are summed."""
         return _links(self.packed.genes[self.wiring.links["gene"][: self.n_links]])
 
+    @functools.cached_property
+    def incoming(self) -> dict[int, list[Link]]:
+        """The links into each of `nodes`, by its id."""
+        incoming: dict[int, list[Link]] = {node.id: [] for node in self.nodes}
+        for link in self.links:
+            incoming[link.target].append(link)
+        return incoming
+
+    @functools.cached_property
+    def depths(self) -> dict[int, int]:
+        """For each of `nodes`, one more than the deepest node with a forward link into it."""
+        depths: dict[int, int] = {}
+        for node, links in self.incoming.items():
+            depths[node] = 1 + max(
+                (depths.get(link.source, 0) for link in links if not link.delayed), default=0
+            )
+        return depths
+
+    def is_output(self, node: int) -> bool:
+        return self.n_inputs < node <= self.n_inputs + self.n_outputs
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Genome) and self._identity() == other._identity()
 

@@ -2,37 +2,49 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Self, overload
+from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+import neat_gym
 from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.genome.genes import Genomes
+from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.evaluator import activate_rows
 from neat_gym.network.genome import Genome, StoredGenome
-from neat_gym.network.wiring import Wiring, decode
+from neat_gym.network.wiring import Wiring
 from neat_gym.storage import PathLike, Schema, read_json, write_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class StoredNetwork(Schema):
     genome: StoredGenome
 
+    encoding: StoredEncoding | None = None
+    """None is the direct encoding."""
+
     @property
     def shape(self) -> tuple[int, int]:
+        if self.encoding is not None and self.encoding.layers:
+            return len(self.encoding.layers[0]), len(self.encoding.layers[-1])
         return self.genome.n_inputs, self.genome.n_outputs
 
     def network(self) -> "Network":
-        return Network(self.genome.genome())
+        return Network(self.genome.genome(), self.encoding.encoding() if self.encoding else DIRECT)
 
 
 class Network:
     """Maps `n_inputs` numbers to `n_outputs` in [-1, 1]. Delayed links remember between calls."""
 
-    def __init__(self, genome: Genome) -> None:
-        self.genome = genome
-        self.wiring = genome.wiring
+    def __init__(self, genome: Genome, encoding: Encoding = DIRECT) -> None:
+        self.genome, self.encoding = genome, encoding
+        self.wiring = (
+            genome.wiring if encoding.substrate is None else encoding.decode(genome.packed)
+        )
         self.n_inputs, self.n_outputs = self.wiring.n_inputs, self.wiring.n_outputs
         self._cells = np.zeros((1, self.wiring.n_rows))
 
@@ -44,11 +56,21 @@ class Network:
         """Clear the memory."""
         self._cells.fill(0.0)
 
+    @property
+    def matrices(self) -> list[Floats]:
+        """With a substrate, each layer's weights: a row for each source, then one of biases."""
+        substrate, sheets = self.encoding.substrate, self.wiring.sheets
+        return substrate.matrices(sheets.weights[0]) if substrate and sheets else []
+
     def as_batch(self) -> "Networks":
-        return Networks(self.genome.packed)
+        batch = Networks(self.genome.packed, self.encoding)
+        batch.wiring = self.wiring
+        return batch
 
     def stored(self) -> StoredNetwork:
-        return StoredNetwork(genome=StoredGenome.of(self.genome))
+        return StoredNetwork(
+            genome=StoredGenome.of(self.genome), encoding=StoredEncoding.of(self.encoding)
+        )
 
     def save(self, path: PathLike) -> None:
         write_json(path, "network", self.stored())
@@ -56,6 +78,14 @@ class Network:
     @staticmethod
     def load(path: PathLike) -> "Network":
         return read_json(path, "network", StoredNetwork).network()
+
+    def plot(self) -> "Figure":
+        """Short for `neat_gym.plots.network(self)`."""
+        return neat_gym.plots.network(self)
+
+    def export(self, path: PathLike) -> None:
+        """Short for `neat_gym.export(self, path)`."""
+        neat_gym.export(self, path)
 
     def __repr__(self) -> str:
         return f"<Network of {self.genome!r}>"
@@ -67,33 +97,33 @@ class Networks(Sequence[Network]):
     The batch and each network taken from it have separate memories.
     """
 
-    def __init__(self, genomes: Genomes) -> None:
-        self.genomes = genomes
+    def __init__(self, genomes: Genomes, encoding: Encoding = DIRECT) -> None:
+        self.genomes, self.encoding = genomes, encoding
         self._cells: Floats | None = None
         self._taken: dict[int, Network] = {}
 
     @functools.cached_property
     def wiring(self) -> Wiring:
-        return decode(self.genomes)
+        return self.encoding.decode(self.genomes)
 
     def take(self, indices: ArrayLike) -> "Networks":
         return self.like(self.genomes.take(indices))
 
     def like(self, genomes: Genomes) -> "Networks":
         """Other genomes, made into networks in the same way."""
-        return Networks(genomes)
+        return Networks(genomes, self.encoding)
 
     def hidden_share(self) -> float:
         """The share of genomes with a live hidden node."""
         table = self.wiring.networks
         return int(
-            np.count_nonzero(table["end_node"] - table["first_node"] > self.wiring.n_outputs)
+            np.count_nonzero(table["end_node"] - table["first_node"] > self.genomes.n_outputs)
         ) / len(table)
 
     def size_of(self, index: int) -> tuple[int, int]:
         """A genome's live hidden nodes and links."""
         first_node, end_node, n_links, _ = self.wiring.networks[index].item()
-        return end_node - first_node - self.wiring.n_outputs, n_links
+        return end_node - first_node - self.genomes.n_outputs, n_links
 
     def __len__(self) -> int:
         return self.genomes.size
@@ -107,7 +137,7 @@ class Networks(Sequence[Network]):
         if isinstance(place, range):
             return self.take(place)
         if place not in self._taken:
-            self._taken[place] = Network(Genome(self.genomes.take([place])))
+            self._taken[place] = Network(Genome(self.genomes.take([place])), self.encoding)
         return self._taken[place]
 
     def __call__(self, inputs: ArrayLike) -> Floats:

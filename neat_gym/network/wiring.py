@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Records
+from neat_gym.arrays import Floats, Ints, Records
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE, Genomes, genes_of
 from neat_gym.jit import inline, kernel
 from neat_gym.network.activations import is_squashed
@@ -32,6 +32,16 @@ VISIT = np.dtype([("cell", "i4"), ("first", "i4"), ("pending", "i4"), ("next", "
 NONE, QUEUED, OPEN = -1, -2, -3
 
 
+class Sheets(NamedTuple):
+    """The weights of networks that share a substrate: a row each, in the order of its blocks."""
+
+    weights: Floats
+    sizes: Ints
+    bias: bool
+    totals: Floats
+    """Scratch space."""
+
+
 class Wiring(NamedTuple):
     networks: Records
     nodes: Records
@@ -41,6 +51,17 @@ class Wiring(NamedTuple):
     most_hidden: int
     all_squashed: bool
     """Whether every node is a sigmoid or a tanh."""
+    sheets: Sheets | None = None
+    """If present, these run in place of the graph."""
+
+    def unshared(self) -> "Wiring":
+        """With scratch space of its own, for another thread."""
+        sheets = self.sheets
+        return (
+            self
+            if sheets is None
+            else self._replace(sheets=sheets._replace(totals=sheets.totals.copy()))
+        )
 
     @property
     def n_rows(self) -> int:

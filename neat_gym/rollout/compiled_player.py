@@ -59,6 +59,8 @@ class CompiledPlayer:
     def _play_share(
         self, policies: Policies, schedule: Schedule, outcomes: Outcomes, first: int, thread: int
     ) -> None:
+        if thread:
+            policies = policies._replace(wiring=policies.wiring.unshared())
         work = self._idle.pop(thread, None)
         if work is None or len(work.cells) < policies.wiring.n_rows:
             work = self._new_lanes(policies.wiring.n_rows + 4)
@@ -83,7 +85,7 @@ class CompiledPlayer:
         for column, start in zip(columns, starts, strict=True):
             # Seeding is most of a reset's cost, and a given state has no use for it.
             seed = start.seed if start.state is None else None
-            column[rows.observation :] = self.env.reset(seed=seed, options=start.options)[0]
+            column[rows.observation :] = self.env.reset(seed=seed, options=start.options)[0].ravel()
             column[: rows.action] = self.env.state
         return columns
 

@@ -107,7 +107,7 @@ def sample(env: Env) -> Floats:
     env.reset(seed=0)
     for step, row in enumerate(rows):
         observation, row[-1], terminated, truncated, _ = env.step(actions.sample())
-        observations.flatten(observation, row)
+        observations.flatten(observation, row[:-1])
         if terminated or truncated:
             return rows[: step + 1]
     return rows

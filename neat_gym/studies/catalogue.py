@@ -13,6 +13,8 @@ BUILT_IN = {
     "paper": "XOR and both double-pole tasks, for the 2002 algorithm and the default search",
     "ablations": "the 2002 algorithm without growth, speciation, a minimal start or crossover",
     "speciation": "thresholds, steering and no speciation on XOR, and the 20-gene rule",
+    "boxes": "HyperNEAT against a fixed encoding at finding the larger box",
+    "quadruped": "HyperNEAT against FT-NEAT at walking (needs the mujoco extra)",
 }
 
 

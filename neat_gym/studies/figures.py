@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +29,7 @@ def study_figure(study: Study, rows: dict[str, list[Row]]) -> Figure:
         for dashes in itertools.cycle(("-", "--", ":"))
         for colour in SERIES
     )
-    styles = dict(zip(rows, looks, strict=False))
+    styles: dict[str, Any] = dict(zip(rows, looks, strict=False))
     if has_goal:
         axes = new_axes(figure, "Runs solved", "evaluations", "share of runs", next(places))
         axes.set(xscale="log", ylim=(0, 1.03))
@@ -49,16 +50,16 @@ def study_figure(study: Study, rows: dict[str, list[Row]]) -> Figure:
             _draw_curves(axes, [row[key] for row in own if key in row], styles[name])
     figure.legend(
         [Line2D([], [], **style) for style in styles.values()],
-        map(literal, styles),
+        [literal(name) for name in styles],
         loc="outside right upper",
         frameon=False,
         fontsize=9,
-    )  # type: ignore[arg-type]
+    )
     return figure
 
 
-def _draw_curves(axes: Axes, curves: list[list[float]], style: dict[str, str]) -> None:
+def _draw_curves(axes: Axes, curves: list[list[float]], style: dict[str, Any]) -> None:
     if curves:
         values = np.array(list(itertools.zip_longest(*curves, fillvalue=np.nan)), float)
         values = values[np.isfinite(values).mean(axis=1) >= FEWEST_RUNS_SHARE]
-        axes.plot(np.arange(len(values)) + 1, np.nanmedian(values, axis=1), **style)  # type: ignore[arg-type]
+        axes.plot(np.arange(len(values)) + 1, np.nanmedian(values, axis=1), **style)

@@ -8,12 +8,14 @@ from typing import Any
 
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import EnvironmentName
+from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import EnvLike, Source
 from neat_gym.storage import PathLike, locked, read_state, unpacking
-from neat_gym.training.evaluation import as_agent
+from neat_gym.substrate import Substrate
+from neat_gym.training.beginning import first_population
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
 from neat_gym.training.loop import Callback, Sitting
 from neat_gym.training.plan import Plan
@@ -27,6 +29,8 @@ def train(
     seed: int | None = None,
     preset: str | None = None,
     config: Config | None = None,
+    encoding: str | None = None,
+    substrate: Substrate | None = None,
     env_args: Mapping[str, Any] | None = None,
     max_evaluations: int | None = None,
     max_seconds: float | None = None,
@@ -46,6 +50,8 @@ def train(
         seed: Fixes the whole run. By default one is drawn, and reported in the result.
         preset: `"paper"` for the 2002 algorithm; by default, the adaptive search.
         config: Settings that override the preset's.
+        encoding: `"direct"` (the default), `"hyperneat"` or `"fixed"`.
+        substrate: For the last two. By default the task's, or else one derived from the spaces.
         env_args: Keywords for making the environment.
         max_evaluations: Genomes to try, at most. With no budget given: 500,000 if there is a goal
             to reach, else 20,000.
@@ -68,7 +74,10 @@ def train(
     with contextlib.ExitStack() as stack:
         callbacks = _callbacks(stack, progress, callback)
         arena = stack.enter_context(Arena(Source(env, env_args), workers, executor))
-        run = Run.begin(arena, seed, plan, preset, config, ancestor)
+        population = first_population(arena, seed, preset, config, ancestor, encoding, substrate)
+        run = Run(arena, population, seed, plan)
+        if ancestor is not None:
+            run.scaling = ancestor.scaling
         folder = None if out is None else RunFolder(stack.enter_context(locked(out)))
         if folder:
             folder.claim(overwrite)

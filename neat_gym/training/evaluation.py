@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from neat_gym.agent.agent import Agent
+from neat_gym.agent.loading import as_agent
 from neat_gym.arrays import Floats, Ints
 from neat_gym.config import Config
-from neat_gym.errors import InputError, whole_number
+from neat_gym.errors import whole_number
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import EnvLike, Source
@@ -46,14 +47,6 @@ def spread(returns: Floats) -> float:
     return float((returns - returns[0]).std(ddof=1)) if len(returns) > 1 else 0.0
 
 
-def as_agent(agent: Agent | PathLike) -> Agent:
-    if isinstance(agent, Agent):
-        return agent
-    if isinstance(agent, str) or hasattr(agent, "__fspath__"):
-        return Agent.load(agent)
-    raise InputError(f"expected an Agent, a champion file or a run folder, got {agent!r}")
-
-
 def evaluate(
     agent: Agent | PathLike,
     env: EnvLike | None = None,
@@ -76,7 +69,7 @@ def evaluate(
     )
     step_limit = whole_number("step_limit", step_limit, 1)
     with Arena(Source.recall(agent.environment, env, env_args), workers) as arena:
-        agent.check_spaces(arena.env.observation_space, arena.env.action_space)
+        agent = agent.fitted_to(arena.env, same_task=env is None)
         networks, starts = agent.network.as_batch(), tuple(map(Start, range(seed, seed + episodes)))
         outcomes = arena.play(
             Batch(networks, agent.scaling, starts, arena.step_limit(step_limit)), real=True

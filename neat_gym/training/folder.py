@@ -32,6 +32,7 @@ class Summary(Schema):
     environment: str
     keywords: dict[str, pydantic.JsonValue]
     search: str
+    encoding: str
     seed: int
     plan: dict[str, pydantic.JsonValue]
     settings: dict[str, pydantic.JsonValue]
@@ -165,6 +166,7 @@ class RunFolder:
             environment=source.label,
             keywords=source.name.keywords if source.name else {},
             search=population.search_name,
+            encoding=population.encoding.kind,
             seed=run.seed,
             plan=json_safe(asdict(run.plan)),
             settings=population.config.in_use(population.preset),

@@ -17,7 +17,7 @@ from neat_gym.rollout.episodes import Batch
 from neat_gym.storage import State
 from neat_gym.training import seeds
 from neat_gym.training.evaluation import spread
-from neat_gym.training.success import passers
+from neat_gym.training.success import take_test
 
 SCORED_EPISODES = 100
 HEATS = (4, 12, 32)
@@ -70,12 +70,14 @@ class Judge:
         self.solved = scored is not None and target is not None and scored.mean >= target
         self.checks, self._score_by = {}, math.inf
 
-    def test(self, networks: Networks, scaling: Floats, fitness: Floats | None = None) -> None:
-        """Crown the fittest network that passes the task's own test, if any does."""
-        if passed := passers(self.arena, networks, scaling):
+    def test(self, networks: Networks, scaling: Floats, fitness: Floats | None = None) -> float:
+        """Crown the fittest network that passes the task's own test; say how far the best got."""
+        passed, progress = take_test(self.arena, networks, scaling)
+        if passed:
             ranks = np.zeros(len(networks)) if fitness is None else np.fmax(fitness, -np.inf)
             best = max(passed, key=lambda index: ranks[index])
             self.crown(Entrant(networks.take([best]), scaling, np.empty(0)), passed[best])
+        return progress
 
     def consider_fittest(
         self, networks: Networks, scaling: Floats, fitness: Floats, target: float | None

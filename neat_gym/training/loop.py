@@ -100,6 +100,7 @@ class Sitting:
             episodes=run.arena.episodes,
             steps=run.arena.steps,
             seconds=run.seconds,
+            population=run.population,
             history=[record for record, _ in self.history],
             species_history=[census for _, census in self.history],
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from neat_gym.agent.agent import Agent
+from neat_gym.evolution.population import Population
 
 Record = dict[str, Any]
 """One generation, flat. docs/training.md lists the keys."""
@@ -31,13 +32,15 @@ class Result:
     """With `steps`, everything simulated: fitness, champion checks and the score."""
     steps: int
     seconds: float
+    population: Population = field(repr=False)
+    """As it stands, ready for the next generation."""
     history: list[Record] = field(repr=False)
     species_history: list[dict[int, int]] = field(repr=False)
     """For each generation, the size of each species by its id."""
 
     def summary(self) -> dict[str, Any]:
         """The fields that are plain data."""
-        bulky = ("agent", "history", "species_history")
+        bulky = ("agent", "population", "history", "species_history")
         return {
             part.name: getattr(self, part.name) for part in fields(self) if part.name not in bulky
         }

@@ -11,7 +11,6 @@ from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import unscaled
 from neat_gym.agent.spaces import stored_space
 from neat_gym.arrays import Floats
-from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
 from neat_gym.genome.genes import restore_genomes
@@ -24,6 +23,7 @@ from neat_gym.training.judge import Entrant, Judge
 from neat_gym.training.plan import Plan
 from neat_gym.training.result import Record
 from neat_gym.training.sampling import Sampler
+from neat_gym.training.success import Doubt
 
 
 class Run:
@@ -36,47 +36,13 @@ class Run:
         )
         self.step_limit = arena.step_limit(config.step_limit)
         self.judge = Judge(arena, seed, self.step_limit, self.deterministic)
-        self.sampler = Sampler(config.episodes)
+        self.sampler, self.doubt = Sampler(config.episodes), Doubt()
         self.scaling, self.moments = (
             unscaled(arena.observations.size),
             np.zeros((2, arena.observations.size)),
         )
         self.seconds, self.starts_used = 0.0, 0
         self._warned = False
-
-    @classmethod
-    def begin(
-        cls,
-        arena: Arena,
-        seed: int,
-        plan: Plan,
-        preset: str | None,
-        config: Config | None,
-        ancestor: Agent | None,
-    ) -> Self:
-        resolve(preset, config)
-        task = arena.task
-        settings = Config(scale_observations=not task.scaled and ancestor is None)
-        if task.needs_memory is not None:
-            settings |= Config(recurrent=task.needs_memory)
-        elif preset is None:
-            settings |= Config(recurrent="if_needed")
-        if preset == "paper":
-            settings |= task.paper
-        if ancestor is not None:
-            ancestor.check_spaces(arena.env.observation_space, arena.env.action_space)
-        population = Population(
-            arena.observations.size,
-            arena.actions.size,
-            seed=seed,
-            preset=preset,
-            config=settings | (config or Config()),
-            start_from=ancestor.network if ancestor else None,
-        )
-        run = cls(arena, population, seed, plan)
-        if ancestor is not None:
-            run.scaling = ancestor.scaling
-        return run
 
     @property
     def uses_test(self) -> bool:
@@ -119,7 +85,9 @@ class Run:
         elif self.uses_test and task.test_everyone:
             judge.test(networks, self.scaling, fitness)
         elif self.uses_test:
-            judge.test(nominees[:1], self.scaling)
+            self.doubt, misled = self.doubt.after(judge.test(nominees[:1], self.scaling))
+            if misled:
+                population.start_over()
         if not judge.solved and self.deterministic:
             judge.consider_fittest(networks, self.scaling, fitness, self.target)
         elif not judge.solved:
@@ -210,6 +178,7 @@ class Run:
             "population": self.population.state(),
             "judge": self.judge.state(),
             "agreement": self.sampler.agreement,
+            "doubt": self.doubt,
             "scaling": self.scaling,
             "moments": self.moments,
             "counters": [self.arena.episodes, self.arena.steps, self.starts_used, self.seconds],
@@ -242,7 +211,7 @@ class Run:
             if (wiring.n_inputs, wiring.n_outputs) != (arena.observations.size, arena.actions.size):
                 raise ValueError("the networks do not fit the spaces")
         run.judge.restore(state["judge"], champion)
-        run.sampler.agreement = state["agreement"]
+        run.sampler.agreement, run.doubt = state["agreement"], Doubt(*state["doubt"])
         run.scaling, run.moments = (
             state["scaling"].astype(float).reshape(run.scaling.shape),
             state["moments"],

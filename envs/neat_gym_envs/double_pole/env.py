@@ -23,6 +23,7 @@ _FRACTIONS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _RANGES = np.array([2.16, 1.35, 0.06283152, 0.15009752])
 _GRID = np.array(list(itertools.product(_FRACTIONS, repeat=4)))
 GENERALISATION_STARTS = np.pad(_GRID * 2 * _RANGES - _RANGES, ((0, 0), (0, 2)))
+GRID_AXES = ("cart position (m)", "cart velocity (m/s)", "long pole's angle", "its rate")
 
 
 class DoublePole(Drawn, CompiledEnv):
@@ -89,7 +90,7 @@ class DoublePole(Drawn, CompiledEnv):
         return Task(
             success=(
                 Trials("balance", LONG_TEST, starts, needed=starts),
-                Trials("generalisation", 1000, GENERALISATION_STARTS, needed=0),
+                Trials("generalisation", 1000, GENERALISATION_STARTS, needed=0, axes=GRID_AXES),
             ),
             winning_return=LONG_TEST,
             deterministic=not self.random_start,

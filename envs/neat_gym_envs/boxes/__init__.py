@@ -1,0 +1,1 @@
+"""Finding the larger of two boxes in a picture."""

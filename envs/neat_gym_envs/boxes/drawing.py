@@ -1,0 +1,30 @@
+"""The picture last answered, with the answer marked; before any answer, the first picture."""
+
+import pygame
+
+from neat_gym_envs.boxes.env import Boxes
+from neat_gym_envs.boxes.physics import ANSWER, TRIAL
+from neat_gym_envs.canvas import BLUE, FAINT, ORANGE, Surface, blank
+
+SIDE = 330
+
+
+def draw(env: Boxes) -> Surface:
+    surface, cell = blank(SIDE + 1, SIDE + 1), SIDE // env.size
+    centres = (
+        env.trials[min(max(int(env.state[TRIAL]) - 1, 0), len(env.trials) - 1)]
+        .reshape(2, 2)
+        .tolist()
+    )
+    for (x, y), radius in zip(centres, env.radii, strict=True):
+        side = (2 * radius + 1) * cell
+        pygame.draw.rect(surface, BLUE, ((x - radius) * cell, (y - radius) * cell, side, side))
+    for place in range(0, SIDE + 1, cell):
+        pygame.draw.line(surface, FAINT, (place, 0), (place, SIDE))
+        pygame.draw.line(surface, FAINT, (0, place), (SIDE, place))
+    if env.state[ANSWER] >= 0:
+        y, x = divmod(env.state[ANSWER], env.size)
+        pygame.draw.aacircle(
+            surface, ORANGE, ((x + 0.5) * cell, (y + 0.5) * cell), max(cell / 3, 5)
+        )
+    return surface

@@ -1,0 +1,1 @@
+"""A four-legged robot in MuJoCo."""

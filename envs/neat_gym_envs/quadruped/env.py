@@ -1,0 +1,115 @@
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from neat_gym import Config, InputError, Substrate, Task, grid
+from neat_gym.errors import import_extra
+from neat_gym_envs.quadruped.model import JOINTS, LEGS, SUBSTEPS, xml
+from neat_gym_envs.rendering import Drawn
+
+mujoco = import_extra("mujoco", "mujoco")
+
+MOST_REVERSALS = 960
+STILL = 0.05
+"""Radians a second. Slower than this, a joint has no direction to reverse."""
+SHEET = grid(4, 5)
+LAST_COLUMN = ("roll", "pitch", "yaw", "clock")
+
+
+class Quadruped(Drawn):
+    """Walk as far as possible in six seconds (Clune, Beckmann, Ofria and Pennock 2009).
+
+    Observation: a row for each leg, with its three joint angles over pi and its foot's contact. A
+    last column holds the torso's roll, pitch and yaw over pi, and a sine clock of `clock` hertz.
+    Action: for each leg, its three joints' target angles over pi, held for 0.02 s.
+
+    The episode terminates if anything but a shin touches the ground, or if the joints have reversed
+    direction more than 960 times. The return is 2^(d^2), where d is the distance from the start in
+    metres; each reward is that step's change in it. With `reward="distance"` the return is d.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 50}  # noqa: RUF012
+    drawing = "neat_gym_envs.quadruped.drawing"
+    task = Task(
+        deterministic=True,
+        needs_memory=False,
+        scaled=True,
+        paper=Config(
+            target_species=8, mutated_weight_share=0.3, weight_range=0.3, perturbation=0.5
+        ),
+        # The paper's output sheet is 4 x 5 too, but only these twelve nodes drive anything.
+        substrate=Substrate(
+            [SHEET, SHEET, SHEET.reshape(4, 5, 2)[:, :3].reshape(-1, 2)], bias=False, threshold=0.0
+        ),
+        observation_names=tuple(
+            name
+            for leg, last in zip(LEGS, LAST_COLUMN, strict=True)
+            for name in (*(f"{leg} {part}" for part in (*JOINTS, "foot")), last)
+        ),
+        action_names=tuple(f"{leg} {joint}" for leg in LEGS for joint in JOINTS),
+    )
+
+    def __init__(
+        self, render_mode: str | None = None, *, clock: float = 2.0, reward: str = "fitness"
+    ) -> None:
+        super().__init__(render_mode)
+        if reward not in ("fitness", "distance"):
+            raise InputError(f"reward must be 'fitness' or 'distance', got {reward!r}")
+        if not isinstance(clock, numbers.Real) or not 0 <= float(clock) <= 25:
+            raise InputError(f"clock must be a number of hertz from 0 to 25, got {clock!r}")
+        self.clock: float = clock
+        self.pays_distance: bool = reward == "distance"
+        self.model: Any = mujoco.MjModel.from_xml_string(xml())
+        self.data: Any = mujoco.MjData(self.model)
+        self.observation_space = Box(-1.0, 1.0, (4, 5), np.float32)
+        self.action_space = Box(-1.0, 1.0, (4, 3), np.float32)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        mujoco.mj_resetData(self.model, self.data)
+        mujoco.mj_forward(self.model, self.data)
+        self._paid, self._reversals, self._directions = 0.0, 0, [0.0] * 12
+        return self._observe(self.data.qpos.tolist(), self.data.sensordata.tolist()), {
+            "distance": 0.0
+        }
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        # Plain lists from here on: on twelve numbers they are quicker than NumPy.
+        data, targets = self.data, np.ravel(action).tolist()
+        if len(targets) != 12 or not math.isfinite(sum(targets)):
+            raise InputError(f"the action must be 4 x 3 finite numbers, not NaN, got {action!r}")
+        data.ctrl = [
+            math.pi * (1.0 if target > 1 else -1.0 if target < -1 else target) for target in targets
+        ]
+        mujoco.mj_step(self.model, data, SUBSTEPS)
+        for joint, speed in enumerate(data.qvel.tolist()[6:]):
+            if not -STILL < speed < STILL:
+                self._reversals += speed * self._directions[joint] < 0
+                self._directions[joint] = speed
+        pose, touch = data.qpos.tolist(), data.sensordata.tolist()
+        distance = math.hypot(pose[0], pose[1])
+        earned = distance if self.pays_distance else 2.0 ** min(distance**2, 1000)
+        reward, self._paid = earned - self._paid, earned
+        ended = any(touch[4:]) or self._reversals > MOST_REVERSALS
+        return self._observe(pose, touch), reward, ended, False, {"distance": distance}
+
+    def _observe(self, pose: list[float], touch: list[float]) -> Any:
+        w, x, y, z = pose[3:7]
+        last = (
+            math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)) / math.pi,
+            math.asin(max(-1.0, min(1.0, 2 * (w * y - z * x)))) / math.pi,
+            math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)) / math.pi,
+            math.sin(math.tau * self.clock * self.data.time),
+        )
+        angles = [math.remainder(angle / math.pi, 2) for angle in pose[7:]]
+        if self.render_mode == "human":
+            self.render()
+        return np.array(
+            [(*angles[3 * leg : 3 * leg + 3], touch[leg] > 0, last[leg]) for leg in range(4)],
+            np.float32,
+        )

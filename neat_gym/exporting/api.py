@@ -1,0 +1,27 @@
+"""`export`."""
+
+from pathlib import Path
+
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.loading import as_agent
+from neat_gym.errors import InputError, import_extra
+from neat_gym.exporting.python import python_source
+from neat_gym.network.network import Network
+from neat_gym.storage import PathLike, replacing
+
+
+def export(champion: Agent | Network | PathLike, path: PathLike) -> None:
+    """Write a policy as Python (`.py`) or ONNX (`.onnx`), with its scaling and action mapping."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".py", ".onnx"):
+        raise InputError(f"cannot tell what to export from the name {path}: end it in .py or .onnx")
+    agent = as_agent(champion, or_network=True)
+    if suffix == ".py":
+        content = python_source(agent).encode()
+    else:
+        import_extra("onnx", "onnx")
+        from neat_gym.exporting.onnx import onnx_model
+
+        content = onnx_model(agent).SerializeToString()
+    with replacing(path) as file:
+        file.write(content)

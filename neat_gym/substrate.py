@@ -1,0 +1,84 @@
+"""A substrate: layers of nodes at fixed places, each layer fully wired to the next."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neat_gym.arrays import Floats
+from neat_gym.errors import InputError
+from neat_gym.limits import MAX_SUBSTRATE_WEIGHTS
+
+
+def grid(*shape: int) -> Floats:
+    """Places for an array's entries, in order, spread over [-1, 1]. The last axis is x.
+
+    One axis makes a line, two a sheet and three a block.
+    """
+    axes = [np.linspace(-1, 1, count) if count > 1 else np.zeros(count) for count in shape]
+    places = np.stack(np.meshgrid(*axes, indexing="ij")[::-1], axis=-1).reshape(-1, len(shape))
+    return np.pad(places, ((0, 0), (0, max(2 - len(shape), 0))))
+
+
+class Substrate:
+    """`layers` go from inputs to outputs, each with a row of 2 or 3 coordinates for each node.
+
+    A CPPN's output o becomes the weight 0 if |o| <= `threshold`, and from there rises evenly to
+    `max_weight`. With `bias`, every node after the inputs also has a bias.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[ArrayLike],
+        *,
+        bias: bool = True,
+        threshold: float = 0.2,
+        max_weight: float = 3.0,
+    ) -> None:
+        try:
+            self.layers = tuple(np.array(layer, np.float64) for layer in layers)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"a substrate's layers must be arrays of coordinates: {error}"
+            ) from None
+        shapes = [layer.shape for layer in self.layers]
+        sound = {shape[1:] for shape in shapes} in ({(2,)}, {(3,)}) and all(
+            shape[0] for shape in shapes
+        )
+        if (
+            len(shapes) < 2
+            or not sound
+            or not all((np.abs(layer) <= 1e6).all() for layer in self.layers)
+        ):
+            raise InputError(
+                f"a substrate needs two or more layers of finite 2-D or 3-D coordinates, "
+                f"got shapes {shapes}"
+            )
+        if not (0 <= threshold < 1 and 0 < max_weight <= 1e6):
+            raise InputError("a substrate needs a threshold in [0, 1) and a positive max_weight")
+        self.bias, self.threshold, self.max_weight = bool(bias), float(threshold), float(max_weight)
+        self.sizes, self.dimensions = [shape[0] for shape in shapes], shapes[0][1]
+        self.blocks = [
+            (below + self.bias, above) for below, above in itertools.pairwise(self.sizes)
+        ]
+        """Each layer of weights as a matrix: a row for each source, then one of biases."""
+        self.n_weights = sum(map(math.prod, self.blocks))
+        self.check_room(1)
+
+    def check_room(self, n_networks: int) -> None:
+        if (total := n_networks * self.n_weights) > MAX_SUBSTRATE_WEIGHTS:
+            raise InputError(
+                f"the substrate is too large: {n_networks:,} x {self.n_weights:,} weights need "
+                f"{8 * total / 1e9:,.1f} GB, "
+                f"and the limit is {8 * MAX_SUBSTRATE_WEIGHTS / 1e9:.0f} GB"
+            )
+
+    def matrices(self, weights: Floats) -> list[Floats]:
+        """One network's weights, split into `blocks`."""
+        parts = np.split(weights, np.cumsum(list(map(math.prod, self.blocks)))[:-1])
+        return [part.reshape(block) for part, block in zip(parts, self.blocks, strict=True)]
+
+    def __repr__(self) -> str:
+        return f"<Substrate: layers of {self.sizes} nodes, {self.n_weights:,} weights>"

@@ -1,0 +1,50 @@
+"""A new run's population, from the user's choices and what the task says of itself."""
+
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.geometry import derived_substrate
+from neat_gym.config import Config, resolve
+from neat_gym.evolution.population import Population
+from neat_gym.rollout.arena import Arena
+from neat_gym.substrate import Substrate
+
+
+def first_population(
+    arena: Arena,
+    seed: int,
+    preset: str | None,
+    config: Config | None,
+    ancestor: Agent | None,
+    encoding: str | None,
+    substrate: Substrate | None,
+) -> Population:
+    resolve(preset, config)
+    task, shape = arena.task, (arena.observations.size, arena.actions.size)
+    if ancestor is not None:
+        ancestor.check_spaces(arena.env.observation_space, arena.env.action_space)
+        encoding, substrate = (
+            encoding or ancestor.network.encoding.kind,
+            substrate or ancestor.network.encoding.substrate,
+        )
+    encoding = encoding or "direct"
+
+    # An ancestor's weights only mean something with the scaling that it came with.
+    settings = Config(scale_observations=not task.scaled and ancestor is None)
+    if encoding != "direct":
+        substrate = (
+            substrate or task.substrate or derived_substrate(arena.observations, arena.actions)
+        )
+    elif task.needs_memory is not None:
+        settings |= Config(recurrent=task.needs_memory)
+    elif preset is None:
+        settings |= Config(recurrent="if_needed")
+    if preset == "paper":
+        settings |= task.paper
+    return Population(
+        *shape,
+        seed=seed,
+        preset=preset,
+        config=settings | (config or Config()),
+        start_from=ancestor.network if ancestor else None,
+        encoding=encoding,
+        substrate=substrate,
+    )

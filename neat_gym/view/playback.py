@@ -1,0 +1,67 @@
+"""A champion in its environment, ready to be shown."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.loading import as_agent
+from neat_gym.config import Config
+from neat_gym.rollout.inspection import has_inner_limit, peel, task_of
+from neat_gym.rollout.source import Env, EnvLike, Source
+from neat_gym.storage import PathLike
+
+RENDER_MODES = ("rgb_array", "ansi", "human")
+"""By preference."""
+
+
+class Playback:
+    """One episode at a time, a step at a time."""
+
+    def __init__(self, agent: Agent, env: Env, title: str, seed: int) -> None:
+        self.agent, self.env, self.title, self.seed = agent, env, title, seed
+        core, limit = peel(env)
+        self.task, self.fps = task_of(core), env.metadata.get("render_fps") or 30
+        self._limit = (
+            limit if limit < float("inf") or has_inner_limit(core) else Config().step_limit
+        )
+        self.restart(0)
+
+    def restart(self, seed_change: int = 1) -> None:
+        self.seed += seed_change
+        self.observation = self.env.reset(seed=self.seed)[0]
+        self.agent.reset()
+        self.steps, self.total, self.ended = 0, 0.0, False
+
+    def step(self) -> None:
+        if not self.ended:
+            self.observation, reward, terminated, truncated, _ = self.env.step(
+                self.agent.act(self.observation)
+            )
+            self.steps, self.total = self.steps + 1, self.total + float(reward)
+            self.ended = terminated or truncated or self.steps >= self._limit
+
+
+@contextlib.contextmanager
+def playback(
+    champion: Agent | PathLike,
+    env: EnvLike | None,
+    env_args: Mapping[str, Any] | None,
+    seed: int,
+    modes: tuple[str, ...] = RENDER_MODES,
+) -> Iterator[Playback]:
+    agent = as_agent(champion)
+    source = Source.recall(agent.environment, env, env_args)
+    made = source.make()
+    try:
+        mode = next((mode for mode in modes if mode in made.metadata.get("render_modes", ())), None)
+        if mode not in (None, made.render_mode):
+            if not source.ready_made:
+                made.close()
+            made = source.make(mode)
+        yield Playback(
+            agent.fitted_to(made, same_task=env is None).copy(), made, source.label, seed
+        )
+    finally:
+        if not source.ready_made:
+            made.close()

@@ -1,0 +1,106 @@
+"""`record`: an episode as a GIF or an MP4, written a frame at a time with no display."""
+
+import base64
+import contextlib
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import pygame
+from PIL import GifImagePlugin, Image, ImageChops
+
+from neat_gym.agent.agent import Agent
+from neat_gym.errors import InputError, import_extra, whole_number
+from neat_gym.rollout.source import EnvLike
+from neat_gym.storage import PathLike, replacing
+from neat_gym.view.playback import Playback, playback
+from neat_gym.view.scene import Scene
+
+DEFAULT_SECONDS = 20
+MOST_GIF_FPS, GIF_COLOURS = 25, 128
+SILENT_MODES = ("rgb_array", "ansi")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file that plays inline in a notebook."""
+
+    path: Path
+
+    def _repr_html_(self) -> str:
+        data = base64.b64encode(self.path.read_bytes()).decode()
+        if self.path.suffix.lower() == ".gif":
+            return f'<img src="data:image/gif;base64,{data}">'
+        return f'<video controls loop src="data:video/mp4;base64,{data}"></video>'
+
+
+def record(
+    champion: Agent | PathLike,
+    path: PathLike,
+    env: EnvLike | None = None,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    env_args: Mapping[str, Any] | None = None,
+) -> Recording:
+    """Write one episode, or its first `steps` steps: by default, 20 seconds' worth."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".gif", ".mp4"):
+        raise InputError(f"cannot tell what to record from the name {path}: end it in .gif or .mp4")
+    steps = None if steps is None else whole_number("steps", steps, 1)
+    with (
+        playback(champion, env, env_args, whole_number("seed", seed, 0), SILENT_MODES) as playing,
+        replacing(path) as file,
+    ):
+        (write_gif if suffix == ".gif" else _write_mp4)(
+            file, playing, steps or round(DEFAULT_SECONDS * playing.fps)
+        )
+    return Recording(Path(path))
+
+
+def _frames(scene: Scene, steps: int, stride: int) -> Iterator[bytes]:
+    playing = scene.playback
+    while True:
+        yield pygame.image.tobytes(scene.draw(), "RGB")
+        if playing.ended or playing.steps >= steps:
+            return
+        for _ in range(min(stride, steps - playing.steps)):
+            playing.step()
+
+
+def write_gif(file: IO[bytes], playing: Playback, steps: int) -> None:
+    """Pillow's `save` would hold every frame in memory, so this writes them as they come."""
+    scene, stride, previous = Scene(playing), math.ceil(playing.fps / MOST_GIF_FPS), None
+    for pixels in _frames(scene, steps, stride):
+        frame = Image.frombytes("RGB", scene.size, pixels)
+        changed = (
+            (ImageChops.difference(frame, previous).getbbox() or (0, 0, 1, 1))
+            if previous
+            else (0, 0, *scene.size)
+        )
+        patch = frame.crop(changed).quantize(
+            GIF_COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE
+        )
+        # Quantising averages the paper with pale edges, which would leave a grey page.
+        patch.putpalette([255 if level >= 250 else level for level in patch.getpalette() or ()])
+        if previous is None:
+            file.writelines(GifImagePlugin.getheader(patch.copy(), info={"loop": 0})[0])
+        milliseconds = 1000 * stride / playing.fps + 1000 * playing.ended
+        file.writelines(
+            GifImagePlugin.getdata(
+                patch, changed[:2], duration=milliseconds, include_color_table=True
+            )
+        )
+        previous = frame
+    file.write(b";")
+
+
+def _write_mp4(file: IO[bytes], playing: Playback, steps: int) -> None:
+    scene, ffmpeg = Scene(playing), import_extra("imageio_ffmpeg", "video")
+    options = {"fps": playing.fps, "macro_block_size": 2, "output_params": ["-f", "mp4"]}
+    with contextlib.closing(ffmpeg.write_frames(file.name, scene.size, **options)) as writer:
+        writer.send(None)
+        for pixels in _frames(scene, steps, 1):
+            writer.send(pixels)

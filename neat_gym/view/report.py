@@ -1,0 +1,149 @@
+"""`report`: one page about a run, which needs no other file and no network."""
+
+import base64
+import html
+import io
+import string
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from neat_gym.agent.agent import Agent
+from neat_gym.agent.champion_file import CHAMPION_NAME
+from neat_gym.errors import InputError
+from neat_gym.network.network import Network
+from neat_gym.rollout.source import EnvLike
+from neat_gym.storage import PathLike, replacing
+from neat_gym.task import Task
+from neat_gym.text import number
+from neat_gym.training.folder import Generation, Summary, existing_run, read_history, read_summary
+from neat_gym.view import champion_plots, run_plots
+from neat_gym.view.playback import playback
+from neat_gym.view.recording import SILENT_MODES, write_gif
+
+REPORT_NAME = "report.html"
+ANIMATION_SECONDS = 6
+PAGE = string.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
+
+
+def report(
+    path: PathLike, env: EnvLike | None = None, *, env_args: Mapping[str, Any] | None = None
+) -> Path:
+    """Write report.html in a run folder, whose run may still be going, and return its path."""
+    folder = existing_run(path)
+    summary, history = read_summary(folder), read_history(folder)
+    parts = [_facts(_outcome(summary, history))]
+    if (folder / CHAMPION_NAME).exists():
+        parts.append(_section("Champion", _champion(Agent.load(folder), env, env_args)))
+    if history:
+        plots = (run_plots.fitness, run_plots.species, run_plots.growth)
+        parts.append(
+            _section("Evolution", (_figure(plot(history), plot.__name__) for plot in plots))
+        )
+    settings = (
+        {"search": summary.search, "encoding": summary.encoding, "seed": summary.seed}
+        | summary.plan
+        | summary.settings
+    )
+    for title, facts in (
+        ("Environment keywords", summary.keywords),
+        ("Settings", settings),
+        ("Versions", summary.versions),
+    ):
+        parts += [f"<h2>{title}</h2>{_facts(facts)}"] if facts else []
+    with replacing(folder / REPORT_NAME) as file:
+        file.write(
+            PAGE.substitute(title=html.escape(summary.environment), body="\n".join(parts)).encode(
+                errors="replace"
+            )
+        )
+    return folder / REPORT_NAME
+
+
+def _outcome(summary: Summary, history: list[Generation]) -> dict[str, Any]:
+    result: dict[str, Any] = summary.result or {}
+    ending = (
+        "Interrupted"
+        if result.get("interrupted")
+        else "Solved"
+        if result.get("solved")
+        else "Budget spent"
+    )
+    facts: dict[str, Any] = {"outcome": ending if result else "In progress, or killed"}
+    if result.get("score") is not None:
+        spread = f" (sd {number(result['score_std'] or 0)}, {result['score_episodes']} episodes)"
+        facts["score"] = number(result["score"]) + spread * (result["score_episodes"] > 1)
+    if result.get("target") is not None:
+        facts["target"] = number(result["target"])
+    facts |= {f"{name} trials passed": count for name, count in result.get("checks", {}).items()}
+    latest = result or (
+        history[-1][0] | {"generations": history[-1][0]["generation"]} if history else {}
+    )
+    return facts | {
+        key: number(latest[key])
+        for key in ("generations", "evaluations", "episodes", "steps", "seconds")
+        if latest
+    }
+
+
+def _champion(
+    agent: Agent, env: EnvLike | None, env_args: Mapping[str, Any] | None
+) -> Iterator[str]:
+    task, animation = Task(), io.BytesIO()
+    try:
+        with playback(agent, env, env_args, 0, SILENT_MODES) as playing:
+            task = playing.task
+            write_gif(animation, playing, round(ANIMATION_SECONDS * playing.fps))
+        yield _image(animation.getvalue(), "gif", "the champion playing", wide=True)
+    except InputError as error:
+        if env is not None or env_args:
+            raise
+        yield f'<p class="wide">No animation: {html.escape(str(error))}.</p>'
+    if agent.network.matrices:
+        yield _figure(champion_plots.weights(agent), "the painted weights")
+    if agent.network.encoding.kind == "hyperneat":
+        axes = "xyz"[: agent.genome.n_inputs // 3]
+        names = [f"{end} {axis}" for end in ("source", "target", "difference") for axis in axes]
+        yield _figure(
+            champion_plots.network(Network(agent.genome), names), "the CPPN that paints them"
+        )
+    else:
+        yield _figure(
+            champion_plots.network(agent, task.observation_names, task.action_names), "the network"
+        )
+    if champion_plots.mappable_trials(task):
+        yield _figure(champion_plots.starts(agent, env, env_args), "the test starts")
+
+
+def _facts(facts: Mapping[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        return (
+            "default"
+            if value is None
+            else ", ".join(map(str, value))
+            if isinstance(value, list)
+            else str(value)
+        )
+
+    entries = (
+        f"<div><dt>{html.escape(key)}</dt><dd>{html.escape(shown(value))}</dd></div>"
+        for key, value in facts.items()
+    )
+    return f"<dl>{''.join(entries)}</dl>"
+
+
+def _section(title: str, items: Iterator[str]) -> str:
+    return f"<h2>{title}</h2><section>{''.join(items)}</section>"
+
+
+def _figure(figure: Figure, description: str) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=140)
+    return _image(image.getvalue(), "png", description)
+
+
+def _image(data: bytes, kind: str, description: str, wide: bool = False) -> str:
+    source = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return f'<img class="{"wide" * wide}" alt="{description}" src="{source}">'
