@@ -78,9 +78,8 @@ def locked(folder: PathLike) -> Iterator[Path]:
 def read_text(path: PathLike, max_bytes: int) -> str:
     try:
         with Path(path).open("rb") as file:
-            data = (
-                file.read(max_bytes + 1) if os.fstat(file.fileno()).st_size <= max_bytes else None
-            )
+            size = os.fstat(file.fileno()).st_size or max_bytes  # a pipe has none
+            data = file.read(size + 1) if size <= max_bytes else None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if data is None or len(data) > max_bytes:

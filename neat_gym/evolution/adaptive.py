@@ -26,7 +26,7 @@ from neat_gym.genome.innovations import Innovations, restore_innovations
 from neat_gym.storage import State
 
 SPECIES = np.dtype([("id", "i8"), ("born", "i8"), ("best", "f8")])
-SIZE_PER_WEIGHT, MOST_BASE_SIZE = 0.5, 48
+MOST_BASE_SIZE = 48
 SIZE_GROWTH, MOST_SIZE_GROWTH = 1.2, 8.0
 """Each fresh start samples more genomes, which sees past more noise and more local optima."""
 GENOMES_PER_SPECIES, MOST_ACTIVE = 50, 4
@@ -205,9 +205,7 @@ class AdaptiveSearch:
     ) -> Lineage:
         n_weights = len(gaussian.mean)
         if size is None:
-            base = max(
-                4 + 3 * math.log(n_weights), min(SIZE_PER_WEIGHT * n_weights, MOST_BASE_SIZE)
-            )
+            base = max(4 + 3 * math.log(n_weights), min(n_weights, MOST_BASE_SIZE))
             size = int(
                 base * SIZE_GROWTH ** min(self.restarts, math.log(MOST_SIZE_GROWTH, SIZE_GROWTH))
             )

@@ -77,7 +77,7 @@ def train(
         population = first_population(arena, seed, preset, config, ancestor, encoding, substrate)
         run = Run(arena, population, seed, plan)
         if ancestor is not None:
-            run.scaling = ancestor.scaling
+            run.inherit(ancestor)
         folder = None if out is None else RunFolder(stack.enter_context(locked(out)))
         if folder:
             folder.claim(overwrite)

@@ -93,6 +93,8 @@ class Judge:
     ) -> None:
         """Race the nominee against the champion, if validation has episodes to spare."""
         before = self.arena.episodes
+        if self.champion is not None and not len(self.champion.returns):  # new to validation
+            self.champion = self._validated(self.champion, HEATS[-1])
         near = target is not None and (fitness >= target).any()
         if (
             self.champion is None

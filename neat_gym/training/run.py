@@ -44,6 +44,11 @@ class Run:
         self.seconds, self.starts_used = 0.0, 0
         self._warned = False
 
+    def inherit(self, ancestor: Agent) -> None:
+        """Make the agent that the run starts from its first champion, for others to beat."""
+        self.scaling = ancestor.scaling
+        self.judge.champion = Entrant(self.population.ask()[:1], self.scaling, np.empty(0))
+
     @property
     def uses_test(self) -> bool:
         return self.plan.target is None and self.arena.has_test

@@ -10,7 +10,7 @@ from neat_gym.view.diagram import Diagram, diagram
 from neat_gym.view.palette import BLUE, FAINT, GREY, INK, PAPER, RED
 from neat_gym.view.playback import Playback
 
-WORLD_WIDTH, NETWORK_WIDTH, LEAST_HEIGHT, MOST_HEIGHT, STATUS_HEIGHT = 640, 384, 256, 416, 32
+WORLD_WIDTH, NETWORK_WIDTH, LEAST_HEIGHT, MOST_HEIGHT, STATUS_HEIGHT = 720, 384, 256, 416, 32
 OVERSAMPLING = 2
 
 
@@ -42,6 +42,7 @@ class Scene:
         if world is None:
             return (0, 0), least
         scale = min(WORLD_WIDTH / world.width, MOST_HEIGHT / world.height)
+        scale = scale // 1 or scale  # whole multiples stay sharp
         size = (
             max(2, round(world.width * scale / 2) * 2),
             max(2, round(world.height * scale / 2) * 2),
@@ -109,7 +110,7 @@ class Scene:
         frame.fill(PAPER)
         if left and (world := self._world()):
             resize = (
-                pygame.transform.scale if 3 * world.width < left else pygame.transform.smoothscale
+                pygame.transform.scale if world.width <= left + 1 else pygame.transform.smoothscale
             )
             frame.blit(
                 resize(world, self._world_size), (0, (self._height - self._world_size[1]) // 2)

@@ -169,8 +169,12 @@ def test_a_run_can_start_from_a_champion(preset, tmp_path):
 
 def test_a_users_task_brings_its_own_test_and_settings():
     class Tested(Match):
+        def _show(self):
+            super()._show()[1] = 1.0
+            return self.cue
+
         task = Task(
-            success=(Trials("close", 5, 10, needed=9, passes=lambda found: found.returns > -2.2),),
+            success=(Trials("close", 5, 10, needed=9, passes=lambda found: found.returns > -1.0),),
             paper=Config(population_size=20),
             needs_memory=False,
         )

@@ -17,7 +17,7 @@ from neat_gym_envs.rendering import Drawn
 LONG_TEST = 100_000
 RANDOM_START_RANGE = 0.05
 RANDOM_START_TRIALS = 10
-SHOVE = 0.05
+SHOVE = 0.1
 
 _FRACTIONS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _RANGES = np.array([2.16, 1.35, 0.06283152, 0.15009752])

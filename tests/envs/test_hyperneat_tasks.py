@@ -1,0 +1,75 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import neat_gym  # noqa: F401
+from neat_gym.studies.quadruped import coordination, regularity
+
+
+def centre_of_large_box(picture, width):
+    sums = np.lib.stride_tricks.sliding_window_view(picture, (width, width)).sum(axis=(2, 3))
+    y, x = np.unravel_index(sums.argmax(), sums.shape)
+    return (y + width // 2) * len(picture) + x + width // 2
+
+
+@pytest.mark.parametrize(
+    ("keywords", "trials"), [({}, 75), ({"size": 33}, 75), ({"size": 55, "placements": 20}, 20)]
+)
+def test_pointing_at_the_large_box_earns_the_best_fitness(keywords, trials):
+    env = gym.make("NeatGym/Boxes-v0", **keywords)
+    picture, rewards, ended = env.reset()[0], [], False
+    scale = len(picture) // 11
+    while not ended:
+        assert picture.sum() == 10 * scale**2
+        picture, reward, ended, _, _ = env.step(centre_of_large_box(picture, 3 * scale))
+        rewards.append(reward)
+    assert (len(rewards), sum(rewards)) == (trials, 10 + 30 * trials)
+
+
+def test_a_miss_costs_its_squared_distance():
+    for reward, expected in (("fitness", 10 + 30 - 5), ("error", -(5**0.5))):
+        env = gym.make("NeatGym/Boxes-v0", reward=reward)
+        assert env.step(centre_of_large_box(env.reset()[0], 3) + 11 + 2)[1] == pytest.approx(
+            expected
+        )
+
+
+def test_all_placements_keep_the_boxes_apart():
+    trials = gym.make("NeatGym/Boxes-v0", placements="all").unwrapped.trials
+    assert (
+        np.hypot(*(trials[:, :2] - trials[:, 2:]).T).min() == 3
+        and len(np.unique(trials, axis=0)) == len(trials) > 7000
+    )
+
+
+def walk(policy, **keywords):
+    env = gym.make("NeatGym/Quadruped-v0", **keywords)
+    observation, total = env.reset()[0], 0.0
+    for step in range(1, 301):
+        observation, reward, terminated, truncated, info = env.step(
+            np.broadcast_to(policy(step), (4, 3))
+        )
+        total += reward
+        if terminated or truncated:
+            return step, terminated, total, info["distance"], observation
+
+
+def test_a_standing_quadruped_lasts_six_seconds_on_its_feet():
+    steps, terminated, total, _, observation = walk(lambda step: 0.0)
+    assert (steps, terminated, total) == (300, False, pytest.approx(1)) and observation[:, 3].all()
+
+
+def test_falling_or_trembling_ends_the_walk():
+    steps, terminated, total, distance, _ = walk(lambda step: [0.5, 0, 0])
+    assert terminated and steps < 50 and total == pytest.approx(2**distance**2) and distance > 0.1
+    steps, terminated, _, _, observation = walk(lambda step: 0.01 * (-1) ** step)
+    assert terminated and 80 < steps < 300 and abs(observation[:2, 4]).max() < 0.05
+
+
+def test_the_gait_measures_tell_a_trot_from_noise():
+    trot = (
+        np.sin(np.arange(250) / 4)[:, None, None] * np.array([1, -1, -1, 1])[:, None] * np.ones(3)
+    )
+    noise = np.random.default_rng(0).standard_normal(trot.shape)
+    for measure in (regularity, coordination):
+        assert measure(trot) > 0.95 and measure(noise) < 0.2

@@ -1,0 +1,159 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import neat_gym
+from neat_gym import Agent, Config, InputError, Network, Population, Substrate, grid
+from neat_gym.agent.actions import Actions
+from neat_gym.agent.geometry import derived_substrate
+from neat_gym.agent.observations import Observations
+from spaces_to_try import SPACES
+from support import ALL_ACTIVATIONS, Match, comparable, drift
+
+BOXES = "NeatGym/Boxes-v0"
+GROWING = Config(
+    population_size=10,
+    add_node_rate=0.3,
+    add_link_rate=0.8,
+    weight_limit=1.5,
+    activations=ALL_ACTIVATIONS,
+)
+
+
+@pytest.mark.parametrize("shapes", [[(12, 13), (2, 2), (1, 3)], [(2, 2, 2), (1, 1, 3)]])
+def test_painting_equals_asking_the_cppn_about_each_link(shapes):
+    substrate = Substrate([grid(*shape) for shape in shapes], threshold=0.2, max_weight=3)
+    population = Population(
+        substrate.sizes[0],
+        3,
+        seed=0,
+        preset="paper",
+        config=GROWING,
+        encoding="hyperneat",
+        substrate=substrate,
+    )
+    for network in drift(population, 40).ask()[:3]:
+        cppn = Network(network.genome)
+        assert len({node.activation for node in cppn.genome.nodes}) > 2
+        for layer, matrix in enumerate(network.matrices):
+            sources = [*substrate.layers[layer], np.zeros(substrate.dimensions)]
+            for row, source in enumerate(sources):
+                output = layer + (len(shapes) - 1) * (row == len(sources) - 1)
+                answers = np.array(
+                    [
+                        cppn([*source, *target, *(target - source)])[output]
+                        for target in substrate.layers[layer + 1]
+                    ]
+                )
+                assert matrix[row] == pytest.approx(
+                    np.sign(answers) * 3 * (np.abs(answers) - 0.2).clip(min=0) / 0.8
+                )
+
+
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_the_fixed_encoding_is_its_genome_and_never_changes_shape(preset):
+    substrate = Substrate([grid(3), grid(2, 2), grid(3), grid(2)])
+    population = Population(3, 2, seed=0, preset=preset, encoding="fixed", substrate=substrate)
+    first = population.ask()[0]
+    networks = drift(population, 80).ask()
+    inputs = np.random.default_rng(0).standard_normal((len(networks), 3))
+    for network, row, outputs in zip(networks, inputs, networks(inputs), strict=True):
+        assert outputs == pytest.approx(Network(network.genome)(row))
+        assert [link.innovation for link in network.genome.links] == [
+            link.innovation for link in first.genome.links
+        ]
+    assert networks[0].genome != first.genome and first.genome.n_links == substrate.n_weights == 39
+
+
+@pytest.mark.parametrize("encoding", ["hyperneat", "fixed"])
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_an_encoding_makes_the_whole_round_trip(encoding, preset, tmp_path):
+    options = {
+        "seed": 0,
+        "encoding": encoding,
+        "preset": preset,
+        "config": Config(population_size=12),
+    }
+    neat_gym.train(Match, out=tmp_path, max_evaluations=36, **options)
+    resumed = neat_gym.resume(tmp_path, env=Match, max_evaluations=96, workers=2 if preset else 1)
+    assert comparable(resumed) == comparable(neat_gym.train(Match, max_evaluations=96, **options))
+    assert Agent.load(tmp_path).act([0.3, -0.4]) == resumed.agent.act([0.3, -0.4])
+    assert (
+        neat_gym.train(Match, start_from=tmp_path, max_evaluations=1).agent.network.encoding.kind
+        == encoding
+    )
+    assert neat_gym.train(
+        "CartPole-v1", max_evaluations=20_000, **options | {"config": None}
+    ).solved
+
+
+def test_a_derived_substrate_keeps_an_images_grid():
+    def places(space):
+        return derived_substrate(Observations(space), Actions(SPACES["discrete"])).layers[0]
+
+    assert places(gym.spaces.Box(0, 1, (2, 3))).tolist() == [
+        [x, y] for y in (-1, 1) for x in (-1, 0, 1)
+    ]
+    coloured = places(gym.spaces.Box(0, 1, (4, 5, 3))).reshape(4, 5, 3, 3)
+    assert coloured[0, 4].tolist() == [[1, -1, z] for z in (-1, 0, 1)]
+    assert len(np.unique(places(SPACES["nested"]), axis=0)) == 7
+
+
+def test_hyperneat_learns_the_boxes_and_repaints_at_another_size():
+    result = neat_gym.train(
+        BOXES,
+        seed=10_000,
+        preset="paper",
+        encoding="hyperneat",
+        target=2260,
+        max_evaluations=15_000,
+    )
+    env = gym.make(BOXES)
+    observation, total, ended = env.reset()[0], 0.0, False
+    while not ended:
+        observation, reward, ended, _, _ = env.step(result.agent.act(observation))
+        total += reward
+    assert total == result.score >= 2147
+    larger = neat_gym.evaluate(result.agent, episodes=1, env_args={"size": 33, "reward": "error"})
+    assert -larger.mean / 75 < 7  # a guess is off by 17 cells
+    assert result.agent.repainted(gym.make(BOXES, size=33)).network.matrices[0].shape == (
+        1089,
+        1089,
+    )
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (
+            lambda: Substrate([grid(300, 300)] * 2),
+            r"too large: 1 x 8,100,090,000 weights need 64.8 GB",
+        ),
+        (
+            lambda: neat_gym.train(
+                BOXES, env_args={"size": 55}, preset="paper", encoding="hyperneat"
+            ),
+            "100 x 9,150,625 weights",
+        ),
+        (
+            lambda: neat_gym.train(BOXES, env_args={"size": 33}, preset="paper", encoding="fixed"),
+            "pass the limit",
+        ),
+        (lambda: Substrate([grid(3), grid(2, 2, 2)]), "2-D or 3-D"),
+        (lambda: neat_gym.train(Match, encoding="hyper"), "unknown encoding"),
+        (
+            lambda: neat_gym.train(
+                Match, encoding="fixed", substrate=Substrate([grid(3), grid(1)])
+            ),
+            "must begin with 2 nodes",
+        ),
+        (
+            lambda: neat_gym.train(Match, encoding="hyperneat", config=Config(recurrent=True)),
+            "no memory",
+        ),
+        (lambda: Population(2, 1, encoding="hyperneat"), "needs substrate="),
+    ],
+)
+def test_misuse_names_its_cause(misuse, message):
+    with pytest.raises(InputError, match=message):
+        misuse()

@@ -1,0 +1,169 @@
+import base64
+import io
+import os
+import re
+import shutil
+import subprocess
+import tracemalloc
+
+import gymnasium as gym
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image
+
+import neat_gym
+from neat_gym import plots
+from neat_gym.view.diagram import diagram
+from neat_gym.view.playback import playback
+from neat_gym.view.scene import Scene, pygame
+from support import BLIND_POLES, FIXTURES, XOR, Match, drift, drifting
+
+
+def test_a_gif_holds_the_episode_frame_by_frame(tmp_path):
+    recording = neat_gym.record(FIXTURES / "poles.json", tmp_path / "a.gif", steps=40)
+    gif = Image.open(recording.path)
+    assert (gif.n_frames, gif.info["duration"], gif.info["loop"]) == (21, 40, 0)
+    gif.seek(20)
+    with playback(FIXTURES / "poles.json", None, None, 0) as playing:
+        for _ in range(40):
+            playing.step()
+        expected = pygame.surfarray.array3d(Scene(playing).draw()).swapaxes(0, 1)
+    assert np.abs(np.array(gif.convert("RGB"), int) - expected).mean() < 2  # 128 colours
+    assert recording._repr_html_().startswith('<img src="data:image/gif')
+
+
+def test_a_100000_step_episode_is_recorded_for_20_seconds_in_little_memory(tmp_path):
+    neat_gym.record(FIXTURES / "poles.json", tmp_path / "a.mp4", steps=1)
+    tracemalloc.start()
+    neat_gym.record(FIXTURES / "poles.json", tmp_path / "a.mp4")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "a.mp4")[0] == 1001 and peak < 30e6
+    assert [file.name for file in tmp_path.iterdir()] == ["a.mp4"]
+
+
+class Talkative(Match):
+    metadata = {"render_modes": ["ansi"]}  # noqa: RUF012
+
+    def render(self):
+        return f"\x1b[31mstep\x1b[0m {self.steps}\n"
+
+
+@pytest.mark.parametrize(
+    "env", ["FrozenLake-v1", lambda: gym.make("CartPole-v1"), Talkative, Match]
+)
+def test_any_environment_can_be_recorded(env, tmp_path):
+    agent = neat_gym.train(env, seed=0, max_evaluations=1).agent
+    gif = Image.open(neat_gym.record(agent, tmp_path / "a.gif", env, steps=3).path)
+    assert gif.n_frames > 1 and (gif.width > 400) == (env is not Match)
+
+
+def test_the_diagram_shows_every_live_part_and_lights_the_right_nodes():
+    network = drift(drifting(0, recurrent=True), 25).ask()[0]
+    layout, genome = diagram(network, (600, 400), ["a", "b", "c"]), network.genome
+    assert (
+        len(layout.lines) == genome.n_links
+        and sum(dot.role == "hidden" for dot in layout.dots) == genome.n_hidden > 0
+    )
+    assert (
+        sum(line.delayed for line in layout.lines) == sum(link.delayed for link in genome.links) > 0
+    )
+    agent = neat_gym.Agent(
+        network, gym.spaces.Box(-1, 1, (3,)), gym.spaces.Box(-1, 1, (2,), np.float64)
+    )
+    action = agent.act([0.1, 0.2, 0.3])
+    lit = {dot.label: agent.cells[dot.row, 0] for dot in layout.dots if dot.label}
+    assert lit == {"a": 0.1, "b": 0.2, "c": 0.3, "bias": 1, "out 0": action[0], "out 1": action[1]}
+    assert all(0 < dot.place[0] < 600 and 0 < dot.place[1] < 400 for dot in layout.dots)
+
+
+@pytest.mark.parametrize("evaluations", [1, 3000])
+def test_plots_are_figures_that_show_in_a_notebook(evaluations):
+    result = neat_gym.train(XOR, seed=0, preset="paper", max_evaluations=evaluations)
+    figures = [
+        plots.fitness(result),
+        plots.species(result),
+        plots.growth(result),
+        result.agent.network.plot(),
+        plots.network(result.agent, ["$\\bad{$", "b"]),
+    ]
+    assert all(
+        np.array(Image.open(io.BytesIO(figure._repr_png_()))).std() > 0 for figure in figures
+    )
+    assert figures[0].axes[0].lines[1].get_ydata().tolist() == [
+        record["best"] for record in result.history
+    ]
+
+
+def test_the_map_of_starts_agrees_with_the_test():
+    passed = (
+        neat_gym.evaluate(FIXTURES / "blind_poles.json", episodes=1).checks["generalisation"].passed
+    )
+    lasted, won = plots.starts(FIXTURES / "blind_poles.json").axes[0].collections
+    assert (lasted.get_array().count(), won.get_array().count()) == (625, passed)
+
+
+def described_images(page):
+    found = re.findall(r'alt="([^"]*)" src="data:image/\w+;base64,([^"]*)"', page)
+    return {name for name, data in found if Image.open(io.BytesIO(base64.b64decode(data))).width}
+
+
+def test_a_report_can_be_made_while_the_run_is_going(tmp_path):
+    pages = []
+
+    def look(record):
+        if record["generation"] == 2:
+            pages.append(neat_gym.report(tmp_path).read_text())
+
+    neat_gym.train(BLIND_POLES, seed=0, out=tmp_path, callback=look, max_evaluations=30)
+    assert "In progress" in pages[0]
+    assert described_images(pages[0]) == {
+        "the champion playing",
+        "the network",
+        "the test starts",
+        "fitness",
+        "species",
+        "growth",
+    }
+
+
+def test_a_hyperneat_report_shows_the_painted_weights(tmp_path):
+    neat_gym.train(
+        "NeatGym/Boxes-v0", seed=0, encoding="hyperneat", out=tmp_path, max_evaluations=1
+    )
+    assert {"the painted weights", "the CPPN that paints them"} < described_images(
+        neat_gym.report(tmp_path).read_text()
+    )
+
+
+def test_a_browser_shows_the_report_offline_with_users_names_as_text(tmp_path):
+    browser = shutil.which("chromium") or pytest.skip("needs chromium")
+
+    def make():
+        return Match()
+
+    make.__name__ = "<i>mine</i> & <script>document.title = 'ran'</script>"
+    neat_gym.train(make, seed=0, out=tmp_path, max_evaluations=20)
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        browser,
+        *flags,
+        f"--screenshot={tmp_path / 'page.png'}",
+        "--window-size=1100,1400",
+        "--dump-dom",
+        neat_gym.report(tmp_path).as_uri(),
+    ]
+    page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    assert "<h1>&lt;i&gt;mine&lt;/i&gt; &amp; &lt;script&gt;" in page and "<script" not in page
+    assert "name it again with --env" in page and not re.search("https?:", page)
+    pixels = np.array(Image.open(tmp_path / "page.png").convert("RGB"))
+    assert (pixels == (0, 0x72, 0xB2)).all(axis=2).sum() > 5000  # the species plot's first colour
