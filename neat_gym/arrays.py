@@ -1,5 +1,6 @@
 """Names for the array types that appear in signatures."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,4 +16,11 @@ Records = NDArray[Any]
 
 def joined(tables: Iterable[Records], dtype: np.dtype[Any]) -> Records:
     """A new array of all these records. NumPy's own join copies field by field, 10x slower."""
-    return np.frombuffer(bytearray().join(table.tobytes() for table in tables), dtype)
+    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), dtype)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that begin on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(math.prod(shape) + 8)
+    skipped = -spare.__array_interface__["data"][0] % 64 // 8
+    return spare[skipped : skipped - 8].reshape(shape)

@@ -64,7 +64,7 @@ def kernel(function: Function) -> Function:
 
 def bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
     """A kernel with its arguments fixed, so that their types are worked out only once."""
-    dispatcher, key = compiled(function), (function, compute_fingerprint(args))
+    dispatcher, key = compiled(inspect.unwrap(function)), (function, compute_fingerprint(args))
     if key not in _entry_points:
         _entry_points[key] = dispatcher.compile(tuple(map(numba.typeof, args)))
     return functools.partial(_entry_points[key], *args)

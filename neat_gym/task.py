@@ -52,7 +52,7 @@ class Task:
     test_everyone: bool = False
     """Whether every genome takes the test, rather than one a generation."""
     winning_return: float | None = None
-    """In a deterministic task, a return that proves the test passed and cannot be beaten."""
+    """In a deterministic task, the best return, which a network earns just if it passes."""
     deterministic: bool = False
     """A network always earns the same return, so that one episode says all."""
     needs_memory: bool | None = None

@@ -19,7 +19,7 @@ from neat_gym.agent.policy import CENTRE, FACTOR, Policies, respond, sense, unsc
 from neat_gym.agent.spaces import form, stored_space
 from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
-from neat_gym.jit import bound
+from neat_gym.jit import bound, kernel
 from neat_gym.network.encodings import Encoding
 from neat_gym.network.evaluator import activate
 from neat_gym.network.genome import Genome
@@ -202,10 +202,11 @@ class Agent:
         return f"<Agent of {self.genome!r}>"
 
 
+@kernel
 def _act(policies: Policies, cells: Floats, exchange: Floats) -> bool:
     flaws = exchange[-1]
     flaws[0] = 0.0
-    sense(policies, exchange, cells, flaws)
+    sense(policies, exchange, cells, flaws, 1)
     activate(policies.wiring, 0, cells[:, 0])
     respond(policies, cells, exchange[policies.wiring.n_inputs :], 1)
     return bool(flaws[0] == 0.0)

@@ -30,15 +30,17 @@ class Policies(NamedTuple):
 
 
 @inline
-def sense(policies: Policies, observations: Floats, cells: Floats, flaws: Floats) -> None:
-    """Scale observations into the input rows, for as many lanes as `flaws` has.
+def sense(
+    policies: Policies, observations: Floats, cells: Floats, flaws: Floats, live: int
+) -> None:
+    """Scale observations into the input rows, for the first `live` lanes.
 
     NaN in a lane's observation makes its entry in `flaws` NaN, and reaches the network as zero.
     """
     for index in range(policies.wiring.n_inputs):
         centre, factor = policies.scaling[CENTRE, index], policies.scaling[FACTOR, index]
         seen, inputs = observations[index], cells[2 * index]
-        for lane in range(len(flaws)):
+        for lane in range(live):
             value = clip((seen[lane] - centre) * factor, -INPUT_LIMIT, INPUT_LIMIT)
             flaws[lane] += 0.0 * value
             inputs[lane] = value if value == value else 0.0

@@ -111,8 +111,7 @@ class AdaptiveSearch:
             species.learned(tried, fitness[self.species_of == place], self.baseline)
             for place, (species, tried) in enumerate(zip(self.active, self.tried, strict=True))
         ]
-        fittest, offsets = int(fitness.argmax()), self.genomes.offsets
-        genes = self.genomes.genes[offsets[fittest] : offsets[fittest + 1]]
+        genes = self.genomes.one(int(fitness.argmax())).genes
         nominees = pack(
             [genes, max(learned, key=lambda species: species.level).centre], *self.shape
         )

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Ints, joined
+from neat_gym.arrays import Floats, Ints, Records, joined
 from neat_gym.config import Config
 from neat_gym.evolution.breeding import MOST_NEW_GENES, Parents, Rates, Variation, breed
 from neat_gym.evolution.sharing import apportion, may_breed, shared_fitness
@@ -12,6 +12,7 @@ from neat_gym.genome import starters
 from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import NODE, Genomes, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
+from neat_gym.jit import kernel
 from neat_gym.storage import State
 
 SPECIES = np.dtype(
@@ -60,16 +61,20 @@ class PaperSearch:
 
     def tell(self, fitness: Floats) -> Genomes:
         parents, sizes = self.genomes, np.bincount(self.species_of)
-        ranking = np.lexsort((-fitness, self.species_of))
-        starts = sizes.cumsum() - sizes
-        champions = ranking[starts]
-        top = fitness[champions]
-        self._note_progress(top)
-        nominee = parents.take([champions[self._nominate(top)]])
+        # Earlier states share the old table, so the kernel gets a copy to write in.
+        self.species, ranking = (
+            joined([self.species], SPECIES),
+            np.lexsort((-fitness, self.species_of)),
+        )
+        starts, top = sizes.cumsum() - sizes, np.empty(len(sizes))
+        best_species, nominated = _take_stock(
+            self.species, fitness, ranking, starts, top, self.generation
+        )
+        if top[best_species] > self.best:
+            self.best, self.improved = float(top[best_species]), self.generation
 
-        best_species = int(top.argmax())
         offspring = self._allot(shared_fitness(fitness, self.species_of, sizes), top, best_species)
-        self.table = self.table.with_room(parents.size * MOST_NEW_GENES)
+        self.table = self.table.with_room(len(fitness) * MOST_NEW_GENES)
         self.genomes = breed(
             Parents(parents, fitness, ranking, starts, sizes, offspring, best_species),
             Variation(self.rates, self.activations, self.table),
@@ -78,21 +83,7 @@ class PaperSearch:
         self.generation += 1
         members = ranking[starts + (self.rng.random(len(sizes)) * sizes).astype(np.int64)]
         self._speciate(representatives=parents.take(members))
-        return nominee
-
-    def _note_progress(self, top: Floats) -> None:
-        self.species = species = joined([self.species], SPECIES)
-        species["improved"][top > species["best"]] = self.generation
-        np.maximum(species["best"], top, out=species["best"])
-        if (best := float(top.max())) > self.best:
-            self.best, self.improved = best, self.generation
-
-    def _nominate(self, top: Floats) -> int:
-        """The best species that has improved since it was last put forward, else the best."""
-        untested = np.where(top > self.species["nominated"], top, -np.inf)
-        chosen = int(untested.argmax() if untested.max() > -np.inf else top.argmax())
-        self.species["nominated"][chosen] = top[chosen]
-        return chosen
+        return parents.one(ranking[starts[nominated]])
 
     def _allot(self, shares: Floats, top: Floats, best_species: int) -> Ints:
         refocus = self.generation - self.improved > self.config.population_stagnation
@@ -113,12 +104,15 @@ class PaperSearch:
             self.genomes, representatives, self.threshold, self.config
         )
         if n_new := len(sizes) - len(self.species):
-            ids = range(self.n_founded, self.n_founded + n_new)
-            new = [(id_, self.generation, -np.inf, self.generation, -np.inf) for id_ in ids]
-            self.species = joined([self.species, np.array(new, SPECIES)], SPECIES)
+            new = np.array([(0, self.generation, -np.inf, self.generation, -np.inf)], SPECIES)
+            self.species = joined([self.species, new.repeat(n_new)], SPECIES)
+            self.species["id"][-n_new:] = np.arange(self.n_founded, self.n_founded + n_new)
             self.n_founded += n_new
         alive = sizes.nonzero()[0]
-        self.species, self.species_of = self.species.take(alive), alive.searchsorted(species_of)
+        self.species, self.species_of = (
+            self.species.take(alive),
+            (sizes > 0).cumsum()[species_of] - 1,
+        )
 
     def start_over(self) -> None:
         """The 2002 algorithm has no such rule."""
@@ -143,3 +137,26 @@ class PaperSearch:
             raise ValueError("the species do not match the genomes")
         self.generation, self.improved, self.n_founded = state["counters"]
         self.best, self.threshold = state["best"], state["threshold"]
+
+
+@kernel
+def _take_stock(
+    species: Records, fitness: Floats, ranking: Ints, starts: Ints, top: Floats, generation: int
+) -> tuple[int, int]:
+    """Put each species' best fitness in `top`, and note its progress.
+
+    Returns the best species, and the one to nominate: the best that has improved since it was last
+    nominated, or failing that the best.
+    """
+    best, nominated = 0, -1
+    for index in range(len(species)):
+        one = species[index]
+        top[index] = fitness[ranking[starts[index]]]
+        if top[index] > one.best:
+            one.best, one.improved = top[index], generation
+        best = index if top[index] > top[best] else best
+        if top[index] > one.nominated and (nominated < 0 or top[index] > top[nominated]):
+            nominated = index
+    nominated = best if nominated < 0 else nominated
+    species[nominated].nominated = top[nominated]
+    return best, nominated

@@ -137,7 +137,7 @@ class Population:
         fittest = int(fitness.argmax())
         if fitness[fittest] > self.best_fitness:
             self.best_fitness = float(fitness[fittest])
-            self._best = self.search.genomes.take([fittest])
+            self._best = self.search.genomes.one(fittest)
         self.generation += 1
         self.evaluations += len(fitness)
         self._asked = None
@@ -173,7 +173,7 @@ class Population:
     @property
     def genomes(self) -> tuple[Genome, ...]:
         """The genomes behind `ask()`."""
-        return tuple(Genome(self.search.genomes.take([index])) for index in range(len(self)))
+        return tuple(Genome(self.search.genomes.one(index)) for index in range(len(self)))
 
     @property
     def species(self) -> tuple[Species, ...]:

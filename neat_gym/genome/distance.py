@@ -64,10 +64,10 @@ def distance(a: Records, b: Records, metric: Metric) -> float:
 
 @inline
 def sketch(genes: Records) -> int:
-    """A genome's links folded into 63 bits, for `least_distance`."""
+    """A genome's links folded into 64 bits, for `least_distance`."""
     bits = 0
     for gene in genes:
-        bits ^= (gene.kind != NODE) << (gene.innovation % 63)
+        bits ^= (gene.kind != NODE) << (gene.innovation & 63)
     return bits
 
 

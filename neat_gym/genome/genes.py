@@ -50,6 +50,10 @@ class Genomes(NamedTuple):
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
+    def one(self, index: int) -> "Genomes":
+        genes = joined([self.genes[self.offsets[index] : self.offsets[index + 1]]], GENE)
+        return Genomes(genes, np.array((0, len(genes))), self.n_inputs, self.n_outputs)
+
     def take(self, indices: ArrayLike) -> "Genomes":
         chosen = np.asarray(indices, np.int64)
         offsets = np.empty(len(chosen) + 1, np.int64)

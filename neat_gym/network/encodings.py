@@ -102,7 +102,7 @@ class Encoding(NamedTuple):
             n_nodes = sum(substrate.sizes[1:])
             if (genomes.lengths != n_nodes + substrate.n_weights).any():
                 raise InputError(f"the genome does not have the nodes and links of {substrate!r}")
-            graph = decode(genomes.take([0]))
+            graph = decode(genomes.one(0))
             graph = graph._replace(networks=graph.networks.repeat(genomes.size))
             weights = genomes.genes["weight"].reshape(genomes.size, -1)[:, n_nodes:].copy()
         sizes = substrate.sizes

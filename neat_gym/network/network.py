@@ -1,8 +1,8 @@
 """Callable networks: one at a time, or a whole generation at once."""
 
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ import neat_gym
 from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.genome.genes import Genomes
+from neat_gym.jit import bound
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.evaluator import activate_rows
 from neat_gym.network.genome import Genome, StoredGenome
@@ -46,11 +47,23 @@ class Network:
             genome.wiring if encoding.substrate is None else encoding.decode(genome.packed)
         )
         self.n_inputs, self.n_outputs = self.wiring.n_inputs, self.wiring.n_outputs
-        self._cells = np.zeros((1, self.wiring.n_rows))
+        self._inputs, self._cells = np.zeros((1, self.n_inputs)), np.zeros((1, self.wiring.n_rows))
+        self._outputs = self._cells[0, -self.n_outputs :]
+        self._step: Callable[[], None] | None = None
 
     def __call__(self, inputs: ArrayLike) -> Floats:
-        row = _numbers(inputs, (self.n_inputs,))[None]
-        return _step(self.wiring, row, self._cells).ravel()
+        self._inputs[0] = _numbers(inputs, (self.n_inputs,))
+        if self._step is None:
+            self._step = bound(activate_rows, self.wiring, self._inputs, self._cells)
+        self._step()
+        return self._outputs.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The buffers are views of each other, which copying them one by one would undo."""
+        return Network, (self.genome, self.encoding), self._cells
+
+    def __setstate__(self, cells: Floats) -> None:
+        self._cells[:] = cells
 
     def reset(self) -> None:
         """Clear the memory."""
@@ -99,6 +112,7 @@ class Networks(Sequence[Network]):
 
     def __init__(self, genomes: Genomes, encoding: Encoding = DIRECT) -> None:
         self.genomes, self.encoding = genomes, encoding
+        self._size = genomes.size
         self._cells: Floats | None = None
         self._taken: dict[int, Network] = {}
 
@@ -126,7 +140,7 @@ class Networks(Sequence[Network]):
         return end_node - first_node - self.genomes.n_outputs, n_links
 
     def __len__(self) -> int:
-        return self.genomes.size
+        return self._size
 
     @overload
     def __getitem__(self, index: int) -> Network: ...
@@ -137,14 +151,15 @@ class Networks(Sequence[Network]):
         if isinstance(place, range):
             return self.take(place)
         if place not in self._taken:
-            self._taken[place] = Network(Genome(self.genomes.take([place])), self.encoding)
+            self._taken[place] = Network(Genome(self.genomes.one(place)), self.encoding)
         return self._taken[place]
 
     def __call__(self, inputs: ArrayLike) -> Floats:
         rows = _numbers(inputs, (len(self), self.wiring.n_inputs))
         if self._cells is None:
             self._cells = np.zeros((len(self), self.wiring.n_rows))
-        return _step(self.wiring, rows, self._cells)
+        activate_rows(self.wiring, rows, self._cells)
+        return self._cells[:, -self.wiring.n_outputs :].copy()
 
     def reset(self) -> None:
         """Clear every memory."""
@@ -155,14 +170,9 @@ class Networks(Sequence[Network]):
 
 def _numbers(inputs: ArrayLike, shape: tuple[int, ...]) -> Floats:
     try:
-        array = np.array(inputs, np.float64, order="C")
+        array = np.asarray(inputs, np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"inputs must be numbers of shape {shape}: {error}") from None
     if array.shape != shape:
         raise InputError(f"expected inputs of shape {shape}, got {array.shape}")
     return array
-
-
-def _step(wiring: Wiring, inputs: Floats, cells: Floats) -> Floats:
-    activate_rows(wiring, inputs, cells)
-    return cells[:, -wiring.n_outputs :].copy()

@@ -8,14 +8,16 @@ import numpy as np
 
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.policy import Policies
-from neat_gym.arrays import Floats
+from neat_gym.arrays import Floats, aligned_zeros
 from neat_gym.compiled import CompiledEnv
-from neat_gym.network.side_by_side import LANES, Dense
+from neat_gym.network.side_by_side import FEWEST_DENSE_LANES, LANES, ONE_BY_ONE, Dense
 from neat_gym.rollout.episodes import Batch, Start
-from neat_gym.rollout.lanes import Lanes, Schedule, play
+from neat_gym.rollout.lanes import LIVE, NEXT, Lanes, Schedule, play
 from neat_gym.task import Outcomes
 
 FIRST_BUDGET = 4096
+STEPS_WORTH_DENSE = 3
+"""A shorter episode ends before dense weights have paid for their laying out."""
 SECONDS_A_CALL = 0.02
 STEPS_WORTH_A_THREAD = 8000
 """Waking a thread costs about as much as 2,000 steps."""
@@ -28,19 +30,22 @@ class CompiledPlayer:
         self._world = env.new_world()
         self._idle: dict[int, Lanes] = {}
         self._pool: ThreadPoolExecutor | None = None
-        self._episode_length, self._budget = 0.0, FIRST_BUDGET
+        self._episode_length, self._budget = float(STEPS_WORTH_DENSE), FIRST_BUDGET
         # A success test, or a deterministic task, comes back to the same starts every generation.
         self._columns = functools.lru_cache(16)(self._start_columns)
 
     def play(self, batch: Batch, episodes: range) -> Outcomes:
+        count, outcomes, end = len(episodes), batch.blank_outcomes(), np.array([episodes.stop])
+        length = min(self._episode_length, batch.step_limit)
+        threads = max(1, min(self.threads, int(count * length) // STEPS_WORTH_A_THREAD, count // 8))
         policies = Policies(batch.networks.wiring, batch.scaling, self.actions.heads)
-        worthwhile = int(len(episodes) * self._episode_length) // STEPS_WORTH_A_THREAD
-        threads = max(1, min(self.threads, worthwhile, len(episodes) // 8))
-        end, outcomes = np.array([episodes.stop]), batch.blank_outcomes()
         schedule = Schedule(
             self._columns(batch.starts), batch.step_limit, batch.winning_return, threads, end
         )
-        share = functools.partial(self._play_share, policies, schedule, outcomes, episodes.start)
+        dense = length >= STEPS_WORTH_DENSE and count >= FEWEST_DENSE_LANES
+        share = functools.partial(
+            self._play_share, policies, schedule, outcomes, episodes.start, dense
+        )
         if threads == 1:
             share(0)
         else:
@@ -52,32 +57,39 @@ class CompiledPlayer:
                     helper.result()
             finally:
                 end[0] = 0  # after Ctrl-C, this is what stops the others
-        if len(episodes) > 1:
-            self._episode_length = int(outcomes.steps.sum()) / len(episodes)
+        if count > 1 and batch.step_limit > 1:
+            self._episode_length = int(outcomes.steps.sum()) / count
         return outcomes
 
     def _play_share(
-        self, policies: Policies, schedule: Schedule, outcomes: Outcomes, first: int, thread: int
+        self,
+        policies: Policies,
+        schedule: Schedule,
+        outcomes: Outcomes,
+        first: int,
+        dense: bool,
+        thread: int,
     ) -> None:
         if thread:
             policies = policies._replace(wiring=policies.wiring.unshared())
-        work = self._idle.pop(thread, None)
-        if work is None or len(work.cells) < policies.wiring.n_rows:
-            work = self._new_lanes(policies.wiring.n_rows + 4)
-        work.cursor[:] = first + thread, 0
-        dense, budget, began = Dense.blank(policies.wiring), self._budget, time.perf_counter()
-        while not play(work, dense, policies, schedule, outcomes, budget):
+        work, n_rows = self._idle.pop(thread, None), policies.wiring.n_rows
+        if work is None or len(work.cells) < n_rows:
+            work = self._new_lanes(n_rows + 4)
+        work.cursor[NEXT], work.cursor[LIVE] = first + thread, 0
+        weights = Dense.blank(policies.wiring) if dense else ONE_BY_ONE
+        budget, began = self._budget, time.perf_counter()
+        while not play(work, weights, policies, schedule, outcomes, budget):
             now = time.perf_counter()
             budget = self._budget = max(LANES, int(budget * min(4, SECONDS_A_CALL / (now - began))))
             began = now
         self._idle[thread] = work
 
-    def _new_lanes(self, n_cells: int) -> Lanes:
+    def _new_lanes(self, n_rows: int) -> Lanes:
         world = self._world._replace(
-            block=self._world.block.copy(), memory=self._world.memory.copy()
+            block=aligned_zeros(*self._world.block.shape), memory=self._world.memory.copy()
         )
         tickets, cursor = np.empty((3, LANES), np.int64), np.empty(2, np.int64)
-        return Lanes(world, tickets, np.empty(LANES), np.zeros((n_cells, LANES)), cursor)
+        return Lanes(world, tickets, aligned_zeros(LANES), aligned_zeros(n_rows, LANES), cursor)
 
     def _start_columns(self, starts: tuple[Start, ...]) -> Floats:
         rows = self._world.rows

@@ -34,5 +34,6 @@ class Batch(NamedTuple):
 
     def blank_outcomes(self) -> Outcomes:
         """Flat, and as a dropped episode leaves them."""
-        size = self.size
-        return Outcomes(np.full(size, np.nan), np.zeros(size, np.int64), np.zeros(size, bool))
+        returns = np.empty(size := self.size)
+        returns.fill(np.nan)
+        return Outcomes(returns, np.zeros(size, np.int64), np.zeros(size, bool))

@@ -7,7 +7,7 @@ import numpy as np
 from neat_gym.agent.policy import Policies, respond, sense
 from neat_gym.arrays import Floats, Ints, Records
 from neat_gym.compiled.physics import World, step_world
-from neat_gym.jit import inline, kernel
+from neat_gym.jit import as_int, inline, kernel
 from neat_gym.network.side_by_side import LANES, Dense, activate_lanes
 from neat_gym.task import Outcomes
 
@@ -48,8 +48,8 @@ def _load(work: Lanes, lane: int, episode: int, starts: Floats) -> None:
         work.world.block[row, lane] = starts[start, row]
     for index in range(work.world.memory.shape[1]):
         work.world.memory[lane, index] = 0.0
-    for row in range(len(work.cells)):
-        work.cells[row, lane] = 0.0
+    for cell in range(len(work.cells) // 2):  # only the past is read before it is written
+        work.cells[2 * cell + 1, lane] = 0.0
 
 
 @inline
@@ -66,6 +66,14 @@ def _move(work: Lanes, lane: int, into: int) -> None:
     _copy_column(work.cells, lane, into)
     for index in range(work.world.memory.shape[1]):
         work.world.memory[into, index] = work.world.memory[lane, index]
+
+
+@inline
+def _decide(work: Lanes, dense: Dense, policies: Policies, live: int) -> None:
+    block, rows = work.world.block, work.world.rows
+    sense(policies, block[rows.observation :], work.cells, work.returns, live)
+    activate_lanes(policies.wiring, work.tickets[NETWORK], live, work.cells, dense)
+    respond(policies, work.cells, block[rows.action :], live)
 
 
 @inline
@@ -108,16 +116,15 @@ def play(
     budget: int,
 ) -> bool:
     """Play for about `budget` steps, so that Ctrl-C gets its turn. True when all is played."""
-    block, rows = work.world.block, work.world.rows
-    observations, actions = block[rows.observation :], block[rows.action :]
     episode, live = work.cursor[NEXT], work.cursor[LIVE]
     while live < LANES and episode < schedule.end[0]:
         _load(work, live, episode, schedule.starts)
         episode, live = episode + schedule.stride, live + 1
     while live and budget > 0:
-        sense(policies, observations, work.cells, work.returns[:live])
-        activate_lanes(policies.wiring, work.tickets[NETWORK][:live], work.cells, dense)
-        respond(policies, work.cells, actions, live)
+        if live == 1:  # the same code, compiled without its loops
+            _decide(work, dense, policies, as_int(1))
+        else:
+            _decide(work, dense, policies, live)
         step_world(work.world, live)
         budget -= live
         freed = _count_step(work, live, schedule)

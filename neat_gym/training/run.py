@@ -35,6 +35,11 @@ class Run:
             config.recurrent and task.needs_memory is False
         )
         self.step_limit = arena.step_limit(config.step_limit)
+        self._fitness_is_the_test = (
+            self.deterministic
+            and task.winning_return is not None
+            and all(trials.steps <= self.step_limit for trials in task.success)
+        )
         self.judge = Judge(arena, seed, self.step_limit, self.deterministic)
         self.sampler, self.doubt = Sampler(config.episodes), Doubt()
         self.scaling, self.moments = (
@@ -90,7 +95,8 @@ class Run:
         elif self.uses_test and task.test_everyone:
             judge.test(networks, self.scaling, fitness)
         elif self.uses_test:
-            self.doubt, misled = self.doubt.after(judge.test(nominees[:1], self.scaling))
+            progress = 0.0 if self._fitness_is_the_test else judge.test(nominees[:1], self.scaling)
+            self.doubt, misled = self.doubt.after(progress)
             if misled:
                 population.start_over()
         if not judge.solved and self.deterministic:

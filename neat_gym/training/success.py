@@ -14,7 +14,7 @@ from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.task import Outcomes, Trials
 
 SAMPLED_TRIALS = 32
-FAR_SHORT = 0.75
+FAR_SHORT = 0.9
 """Training skips a long test if a sample of it gives less than this share of what is needed."""
 EVERY = slice(None)
 

@@ -86,31 +86,31 @@ def lanes():
                 )
 
 
-@section("`train`, one core", "neat-gym", "neat-python", "Ratio")
+@section("`train`", "neat-python", "One core", "Ratio", "All cores", "Ratio")
 def training():
-    for size in (150, 10_000):
-        ours = rate(
-            neat_gym.train(
-                XOR,
-                seed=SEED,
-                preset="paper",
-                config=Config(population_size=size),
-                target=NEVER,
-                workers=1,
-                max_evaluations=30 * size,
-            ),
-            "evaluations",
+    def row(title, theirs, key, task, **options):
+        results = (
+            neat_gym.train(task, seed=SEED, target=NEVER, workers=count, **options)
+            for count in (1, None)
         )
-        theirs = peer.evolve(peer.config(2, 1, size), peer.xor_fitness, 1)[1]
-        yield f"XOR, population {size:,}: genomes/s", ours, theirs, ours / theirs
+        one, every = (rate(result, key) for result in results)
+        return title, theirs, one, one / theirs, every, every / theirs
+
+    for size in (150, 10_000):
+        theirs, options = (
+            peer.evolve(peer.config(2, 1, size), peer.xor_fitness, 1)[1],
+            {"preset": "paper", "config": Config(population_size=size)},
+        )
+        yield row(
+            f"XOR, 2002 algorithm, population {size:,}: genomes/s",
+            theirs,
+            "evaluations",
+            XOR,
+            max_seconds=1,
+            **options,
+        )
     for name in CLASSIC:
-        theirs = peer.steps_per_second(name, 1.5)
-        for preset in ("paper", None):
-            result = neat_gym.train(
-                name, seed=SEED, preset=preset, target=NEVER, workers=1, max_evaluations=20_000
-            )
-            ours = rate(result, "steps")
-            yield f"{name}, {preset or 'adaptive'}: steps/s", ours, theirs, ours / theirs
+        yield row(f"{name}: steps/s", peer.steps_per_second(name, 1), "steps", name, max_seconds=1)
 
 
 def replay_rate(name, agent, duration):
@@ -380,12 +380,9 @@ def commands():
             )
 
         train = f"train {POLES} --seed {SEED} --out run --overwrite"
-        for line in (train, f"{train} --preset paper"):
-            yield (
-                f"`{line.partition(' --seed')[0]}{line.partition('--overwrite')[2]}`, compiling what it lacks",
-                run(line),
-            )
-            yield "The same, compiled", statistics.median(run(line) for _ in range(3))
+        for preset in ("", " --preset paper"):
+            yield f"`train {POLES}{preset}`, compiling what it lacks", run(train + preset)
+            yield "The same, compiled", statistics.median(run(train + preset) for _ in range(3))
         for line in ("--help", "evaluate run --episodes 1"):
             yield f"`{line}`", statistics.median(run(line) for _ in range(3))
 

@@ -1,0 +1,89 @@
+"""The default search, the 2002 algorithm and plain CMA-ES: a study for `neat-gym reproduce`."""
+
+import numpy as np
+from search_tasks import CueThenDelay, multiplexer, parity, trained
+
+from neat_gym import Config, Population
+from neat_gym.agent.policy import unscaled
+from neat_gym.genome.genes import Genomes
+from neat_gym.rollout.arena import Arena
+from neat_gym.rollout.episodes import Batch, Start
+from neat_gym.rollout.source import Source
+from neat_gym.studies import COLUMNS, Column, Condition, Study
+from neat_gym.training.success import take_test
+
+
+def plain_cma(seed, task, env_args, max_evaluations=30_000):
+    """The cmaes package on the minimal network, which it is handed, restarting when it stops."""
+    import cmaes
+
+    with Arena(Source(task, env_args), workers=1) as arena:
+        n_inputs, rng, evaluations = arena.observations.size, np.random.default_rng(seed), 0
+        population = Population(n_inputs, 1, config=Config(recurrent=arena.task.needs_memory))
+        minimal, scaling, optimiser = population.search.active[0], unscaled(n_inputs), None
+        while evaluations < max_evaluations:
+            if optimiser is None or optimiser.should_stop():
+                optimiser = cmaes.CMA(
+                    np.zeros(len(minimal.gaussian.mean)), 1.0, seed=int(rng.integers(2**31))
+                )
+            weights = np.array([optimiser.ask() for _ in range(optimiser.population_size)])
+            offsets = np.arange(len(weights) + 1) * len(minimal.genes)
+            networks = population.ask().like(
+                Genomes(minimal.with_weights(weights), offsets, n_inputs, 1)
+            )
+            fitness = arena.play(
+                Batch(networks, scaling, (Start(0),), arena.step_limit(0))
+            ).returns[:, 0]
+            optimiser.tell(list(zip(weights, -fitness, strict=True)))
+            evaluations += len(weights)
+            if passed := take_test(arena, networks.take([fitness.argmax()]), scaling).passed:
+                return {"solved": True, "evaluations": evaluations, "steps": arena.steps} | passed[
+                    0
+                ]
+    return {"solved": False, "evaluations": evaluations, "steps": arena.steps}
+
+
+SEARCHES = {"default": None, "2002 algorithm": "paper"}
+POLES = {
+    "With velocities": "NeatGym/DoublePole-v0",
+    "Without velocities": "NeatGym/DoublePoleNoVelocity-v0",
+}
+
+STUDY = Study(
+    "The default search",
+    [
+        *(
+            Condition(
+                f"{name} at {angle} degrees, {search}",
+                run=run,
+                runs=runs,
+                task=task,
+                env_args={"start_angle": angle},
+            )
+            for name, task in POLES.items()
+            for angle in (1, 4)
+            for search, run, runs in (("default", trained, 100), ("plain CMA-ES", plain_cma, 20))
+        ),
+        Condition("XOR, default", "NeatGym/XOR-v0", runs=100),
+        *(
+            condition
+            for search, preset in SEARCHES.items()
+            for condition in (
+                Condition(f"3-bit parity, {search}", run=parity, preset=preset),
+                Condition(
+                    f"6-input multiplexer, {search}", run=multiplexer, runs=10, preset=preset
+                ),
+                Condition(
+                    f"Cue then delay, {search}",
+                    CueThenDelay,
+                    preset=preset,
+                    config=Config(recurrent=True),
+                    target=1,
+                    max_evaluations=100_000,
+                ),
+            )
+        ),
+    ],
+    columns=[*COLUMNS[:-1], Column("Median steps", "steps", "median")],
+    notes="Plain CMA-ES gives up after 30,000 evaluations, and the last six after 100,000.",
+)

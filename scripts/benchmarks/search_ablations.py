@@ -1,0 +1,56 @@
+"""The default search with one part at a time taken out: a study for `neat-gym reproduce`."""
+
+import contextlib
+from unittest import mock
+
+from search_tasks import curve, multiplexer, trained
+
+from neat_gym.evolution.adaptive import AdaptiveSearch
+from neat_gym.studies import Column, Condition, Study
+
+BUDGET = 30_000
+TASKS = {
+    "XOR": lambda seed: trained(seed, "NeatGym/XOR-v0", max_evaluations=BUDGET),
+    "Without velocities": lambda seed: trained(
+        seed, "NeatGym/DoublePoleNoVelocity-v0", max_evaluations=BUDGET // 6
+    ),
+    "Multiplexer": lambda seed: multiplexer(seed, max_evaluations=BUDGET),
+    "Curve": lambda seed: curve(seed, max_evaluations=BUDGET),
+}
+
+
+def never_afresh(search, stalled, original=AdaptiveSearch._successor):
+    return original(search, stalled._replace(grown=False))
+
+
+def never_inheriting(search, genes, parent, size):
+    return search._afresh(genes, size)
+
+
+WITHOUT = {
+    "Nothing": {},
+    "Covariance between weights": {"cma.MOST_FULL_DIMENSIONS": 0},
+    "Mirrored sampling": {"cma.FEWEST_MIRRORED": 10**9},
+    "Both bounds on the step": {"lineage.NARROWEST": 1e-9, "lineage.WIDEST": 1e3},
+    "Growth": {"adaptive.AdaptiveSearch._grown": lambda search, genes: genes},
+    "Inheritance": {"adaptive.AdaptiveSearch._inheriting": never_inheriting},
+    "Fresh starts": {"adaptive.AdaptiveSearch._successor": never_afresh},
+    "Easing steep nodes": {"adaptive.STEEPEST": 1e9},
+    "Polishing": {"adaptive.FINEST": 1.0},
+    "Niches and crossover": {"adaptive.MOST_DORMANT": 1},
+}
+
+
+def run(seed, patches):
+    with contextlib.ExitStack() as stack:
+        for name, value in patches.items():
+            stack.enter_context(mock.patch(f"neat_gym.evolution.{name}", value))
+        return {title: task(seed)["evaluations"] for title, task in TASKS.items()}
+
+
+STUDY = Study(
+    "Mean evaluations of the default search, by the part taken out",
+    [Condition(name, run=run, patches=patches) for name, patches in WITHOUT.items()],
+    columns=[Column(title, title, "interval") for title in TASKS],
+    notes=f"An unsolved run counts as its budget: {BUDGET:,}, or {BUDGET // 6:,} without velocities.",
+)
