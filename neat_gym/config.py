@@ -32,7 +32,7 @@ class Config(pydantic.BaseModel):
     recurrent: bool | Literal["if_needed"] | None = None
     growth: bool = True
     activations: Annotated[tuple[Activation, ...], Field(min_length=1)] = ("tanh",)
-    activation_mutation_rate: Share = 0.1
+    activation_mutation_rate: Annotated[Share, PAPER_ONLY] = 0.1
 
     episodes: Annotated[int, Field(ge=1, le=10_000)] | None = None
     step_limit: Count = 10_000

@@ -13,6 +13,8 @@ from neat_gym.task import Outcomes
 
 EPISODE, NETWORK, STEPS = range(3)
 NEXT, LIVE = range(2)
+LIKELY_WINNER = 3000
+"""Steps. After these the earliest episode goes on alone: its win would drop all the others."""
 
 
 class Schedule(NamedTuple):
@@ -69,6 +71,19 @@ def _move(work: Lanes, lane: int, into: int) -> None:
 
 
 @inline
+def _earliest_first(work: Lanes, live: int) -> None:
+    """Swap the earliest episode into the first lane, by way of a vacant one."""
+    earliest = 0
+    for lane in range(1, live):
+        earliest = (
+            lane if work.tickets[EPISODE, lane] < work.tickets[EPISODE, earliest] else earliest
+        )
+    if earliest:
+        for lane, into in ((as_int(0), live), (earliest, as_int(0)), (live, earliest)):
+            _move(work, lane, into)
+
+
+@inline
 def _decide(work: Lanes, dense: Dense, policies: Policies, live: int) -> None:
     block, rows = work.world.block, work.world.rows
     sense(policies, block[rows.observation :], work.cells, work.returns, live)
@@ -121,14 +136,21 @@ def play(
         _load(work, live, episode, schedule.starts)
         episode, live = episode + schedule.stride, live + 1
     while live and budget > 0:
-        if live == 1:  # the same code, compiled without its loops
+        width = live
+        if (
+            schedule.winning_return < np.inf
+            and work.tickets[STEPS, 0] > LIKELY_WINNER
+            and 1 < live < LANES
+        ):
+            _earliest_first(work, live)
+            width = 1
+        if width == 1:  # the same code, compiled without its loops
             _decide(work, dense, policies, as_int(1))
         else:
-            _decide(work, dense, policies, live)
-        step_world(work.world, live)
-        budget -= live
-        freed = _count_step(work, live, schedule)
-        lane = live
+            _decide(work, dense, policies, width)
+        step_world(work.world, width)
+        budget -= width
+        freed, lane = _count_step(work, width, schedule), width
         while freed:  # from the last lane down, so that `_move` always takes a live one
             lane -= 1
             if not freed >> lane:

@@ -52,5 +52,5 @@ STUDY = Study(
     "Mean evaluations of the default search, by the part taken out",
     [Condition(name, run=run, patches=patches) for name, patches in WITHOUT.items()],
     columns=[Column(title, title, "interval") for title in TASKS],
-    notes=f"An unsolved run counts as its budget: {BUDGET:,}, or {BUDGET // 6:,} without velocities.",
+    notes=f"Unsolved runs count as the budget: {BUDGET:,}, or {BUDGET // 6:,} without velocities.",
 )

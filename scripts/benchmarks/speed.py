@@ -56,7 +56,7 @@ def rate(result, key, skip=1):
 
 @section("Task", "Search", "Runs", "Median ms a run, one thread", "All cores")
 def solving():
-    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 20)):
+    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 40)):
         for preset in ("paper", None):
             neat_gym.train(task, seed=0, preset=preset)
             medians = [
