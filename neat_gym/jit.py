@@ -23,6 +23,8 @@ import platformdirs
 from numba._dispatcher import compute_fingerprint
 from numba.extending import register_jitable
 
+from neat_gym.errors import InputError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: lanes and scalar code must agree bit for bit. Kernels write into the caller's
@@ -30,6 +32,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 UNUSED_CACHE_SECONDS = 30 * 24 * 3600
 _entry_points: dict[tuple[Any, bytes], Any] = {}
+CONSTANT = (int, float, tuple, np.ndarray, np.generic)
+_constants_compiled: dict[FunctionType, list[str]] = {}
+"""Numba freezes a function's globals for the life of the process."""
 _cache_switch = threading.Lock()
 
 
@@ -105,9 +110,9 @@ def _clear_unused(root: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def fingerprint(function: Callable[..., Any]) -> str:
-    """A hash of `function` and of every function and constant that it reaches."""
-    parts = [repr(OPTIONS), numba.__version__, *_describe(function, (), set())]
+def fingerprint(*functions: Callable[..., Any]) -> str:
+    """A hash of these and of every function and constant that they reach."""
+    parts = [repr(OPTIONS), numba.__version__, *_describe(functions, (), set())]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24]
 
 
@@ -150,6 +155,17 @@ def _describe_function(function: FunctionType, seen: set[Any]) -> Iterator[str]:
         *(cell.cell_contents for cell in function.__closure__ or ()),
         *(function.__globals__[name] for name in names if name in function.__globals__),
     ]
+    constants = [
+        part
+        for value in reached
+        if isinstance(value, CONSTANT)
+        for part in _describe(value, (), set())
+    ]
+    if _constants_compiled.setdefault(function, constants) != constants:
+        raise InputError(
+            f"a constant that {function.__name__}() reads has changed since it was compiled: "
+            "restart Python, or pass the value in `parameters`"
+        )
     yield function.__qualname__
     yield from _describe(reached, names, seen)
 

@@ -92,7 +92,9 @@ def read_text(path: PathLike, max_bytes: int) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        raise InputError(
+            f"{path} is not UTF-8 text. If it is the right file, save it as UTF-8"
+        ) from error
 
 
 def write_json(path: PathLike, kind: str, body: pydantic.BaseModel) -> None:

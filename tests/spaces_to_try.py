@@ -23,6 +23,7 @@ SPACES = {
         [[3, 2], [1, 4]], start=[[1, -5], [0, 0]], dtype=np.int16
     ),
     "multi-binary": spaces.MultiBinary([2, 2]),
+    "bits": spaces.MultiBinary([3]),
     "nested": spaces.Dict(
         [
             (

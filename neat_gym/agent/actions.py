@@ -29,7 +29,7 @@ HEAD = np.dtype(
 )
 """How one number of an action comes from the next `n_outputs` outputs."""
 
-NO_BOUND = 2**31 - 1
+NO_FLOAT_BOUND = 1e30
 """Spaces say "unbounded" with their type's largest value as well as with infinity."""
 STRETCH = 1.001
 """y / (STRETCH - |y|) is close to y for small outputs, and reaches 1,000 for the largest."""
@@ -116,8 +116,10 @@ def _heads(leaf: Leaf) -> Iterator[Head]:
         rounding = (
             WHOLE if leaf.dtype.kind != "f" else SINGLE if leaf.dtype == np.float32 else EXACT
         )
+        wide_integers = leaf.dtype.kind in "iu" and leaf.dtype.itemsize >= 4
+        no_bound = 0.99 * np.iinfo(leaf.dtype.name).max if wide_integers else NO_FLOAT_BOUND
         for low, high in zip(leaf.low.ravel().tolist(), leaf.high.ravel().tolist(), strict=True):
-            yield _range_head(low, high, rounding)
+            yield _range_head(low, high, rounding, no_bound)
     elif categories := choices(leaf):
         for start, count in zip(*(part.tolist() for part in categories), strict=True):
             last = start + count - 1
@@ -131,8 +133,8 @@ def _heads(leaf: Leaf) -> Iterator[Head]:
         yield from [_range_head(0, 1, WHOLE)] * math.prod(leaf.shape or ())
 
 
-def _range_head(low: float, high: float, rounding: int) -> Head:
-    has_low, has_high = low > -NO_BOUND, high < NO_BOUND
+def _range_head(low: float, high: float, rounding: int, no_bound: float = math.inf) -> Head:
+    has_low, has_high = low > -no_bound, high < no_bound
     if has_low and has_high:
         # Whole numbers get half a step more at each end, so that every value has an equal share.
         reach = (high - low + (rounding == WHOLE)) / 2

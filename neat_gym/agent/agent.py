@@ -9,15 +9,16 @@ from gymnasium import Env, Space
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.champion_file import (
     CHAMPION_NAME,
-    EnvironmentName,
     StoredChampion,
     StoredScaling,
+    TrainedOn,
 )
 from neat_gym.agent.geometry import derived_substrate
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.policy import CENTRE, FACTOR, Policies, respond, sense, unscaled
-from neat_gym.agent.spaces import form, stored_space
+from neat_gym.agent.spaces import form, leaves, stored_space
 from neat_gym.arrays import Floats
+from neat_gym.config import Config
 from neat_gym.errors import InputError
 from neat_gym.jit import bound, kernel
 from neat_gym.network.encodings import Encoding
@@ -41,7 +42,7 @@ class Agent:
         observation_space: Space[Any],
         action_space: Space[Any],
         scaling: Floats | None = None,
-        environment: EnvironmentName | None = None,
+        environment: TrainedOn | None = None,
     ) -> None:
         self.network, self.environment = network, environment
         self.observation_space, self.action_space = observation_space, action_space
@@ -68,6 +69,11 @@ class Agent:
     @property
     def genome(self) -> Genome:
         return self.network.genome
+
+    @property
+    def step_limit(self) -> int:
+        """The one that it was trained with, for an environment that has none."""
+        return (self.environment and self.environment.step_limit) or Config().step_limit
 
     def copy(self) -> "Agent":
         """The same policy, with a clear memory of its own."""
@@ -141,20 +147,27 @@ class Agent:
             raise InputError(
                 f"the agent observes {self.observation_space}, not {observation_space}"
             )
-        if action_space != self.action_space:
+        if _exact_form(action_space) != _exact_form(self.action_space):
             raise InputError(f"the agent acts in {self.action_space}, not {action_space}")
 
     def repainted(self, env: Env[Any, Any], substrate: Substrate | None = None) -> "Agent":
         """This HyperNEAT agent for an environment of another resolution, with no more evolution.
 
-        The substrate defaults to the environment's own, or else to one derived from its spaces.
+        By default only the substrate's first and last layers change, to the environment's.
         """
         old = self.network.encoding.substrate
         if old is None or self.network.encoding.kind != "hyperneat":
             raise InputError("only an agent with the encoding 'hyperneat' can be repainted")
         observations, actions = Observations(env.observation_space), Actions(env.action_space)
-        own = getattr(getattr(env.unwrapped, "task", None), "substrate", None)
-        substrate = substrate or own or derived_substrate(observations, actions)
+        if substrate is None:
+            own = getattr(getattr(env.unwrapped, "task", None), "substrate", None)
+            first, *_, last = (own or derived_substrate(observations, actions)).layers
+            substrate = Substrate(
+                [first, *old.layers[1:-1], last],
+                bias=old.bias,
+                threshold=old.threshold,
+                max_weight=old.max_weight,
+            )
         network = Network(
             self.genome, Encoding.checked("hyperneat", substrate, observations.size, actions.size)
         )
@@ -200,6 +213,10 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<Agent of {self.genome!r}>"
+
+
+def _exact_form(space: Space[Any]) -> dict[Any, Any]:
+    return {path: stored_space(leaf) for path, leaf in leaves(space, "action")}
 
 
 @kernel

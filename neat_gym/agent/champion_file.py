@@ -13,15 +13,24 @@ from neat_gym.storage import Schema
 CHAMPION_NAME = "champion.json"
 
 
-class EnvironmentName(Schema):
-    """A Gymnasium id as the user gave it, with the keywords for `gym.make`."""
+class TrainedOn(Schema):
+    """Enough about an environment to play the same task again, or to notice that one is not."""
 
-    id: str
-    keywords: dict[str, pydantic.JsonValue] = pydantic.Field(default_factory=dict)
+    id: str | None
+    """A Gymnasium id as the user gave it. None for a class or function."""
+    name: str
+    """The id without any module, or the class's or function's name."""
+    keywords: dict[str, pydantic.JsonValue]
+    unsaved_keywords: list[str]
+    """Those whose values JSON would alter, which must be given again too."""
+    step_limit: pydantic.PositiveInt | None = None
+    target: float | None = None
+    """This and `step_limit` are None unless the user chose them."""
 
     @property
-    def imports_a_module(self) -> bool:
-        return ":" in self.id.removeprefix("neat_gym:")
+    def replays_alone(self) -> bool:
+        """Whether making it needs no import. A file from a stranger must not cause one."""
+        return self.id is not None and ":" not in self.id.removeprefix("neat_gym:")
 
 
 class StoredScaling(Schema):
@@ -30,7 +39,7 @@ class StoredScaling(Schema):
 
 
 class StoredChampion(Schema):
-    environment: EnvironmentName | None
+    environment: TrainedOn | None
     observation_space: StoredSpace
     action_space: StoredSpace
     scaling: StoredScaling

@@ -7,6 +7,10 @@ from neat_gym.errors import InputError
 from neat_gym.training import evaluation
 from neat_gym.training.progress import noting_compilation
 
+TOO_FEW = (
+    "'solved' takes a reward threshold and at least 100 episodes: give --require a mean return"
+)
+
 
 def evaluate(arguments: Namespace) -> int:
     with reserving_stdout(arguments.json), noting_compilation():
@@ -19,7 +23,7 @@ def evaluate(arguments: Namespace) -> int:
             workers=arguments.workers,
         )
     if arguments.require == "solved" and found.solved is None:
-        raise InputError(NO_GOAL)
+        raise InputError(NO_GOAL if found.episodes >= evaluation.SCORED_EPISODES else TOO_FEW)
     lines = [f"Score: {mean_return(found.mean, found.std, found.episodes)}."]
     for name, check in found.checks.items():
         needed = f" ({check.needed} needed)" if check.needed else ""

@@ -1,13 +1,14 @@
-"""Entry point. Exit status: 0 done, 1 a --require not met, 2 bad input, 130 interrupted."""
+"""Entry point. Turns each way of ending into its exit status."""
 
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 
 from neat_gym.cli.arguments import parser
 from neat_gym.errors import InputError, WriteError
 
-DONE, NOT_MET, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DONE, NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,3 +23,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, WriteError) as error:
         print(f"neat-gym: {error}", file=sys.stderr)
         return BAD_INPUT
+    except Exception:  # Python's own status for this, 1, would read as a --require not met
+        traceback.print_exc()
+        return CRASHED

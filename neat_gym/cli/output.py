@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from neat_gym.cli.main import DONE, NOT_MET
+from neat_gym.errors import InputError
 from neat_gym.text import number
 from neat_gym.training.folder import json_safe
 
@@ -23,10 +24,27 @@ def command_line(*words: object) -> str:
     return shlex.join([os.environ.get("NEAT_GYM_COMMAND", "neat-gym"), *map(str, words)])
 
 
-def new_folder(subject: str) -> str:
-    name = re.sub(r"[^\w.-]+", "-", re.split("[:/]", subject)[-1]).strip(".")
-    folders = (Path("runs", f"{name}-{count}") for count in itertools.count(1))
-    return str(next(folder for folder in folders if not folder.exists()))
+@contextlib.contextmanager
+def output_folder(chosen: str | None, subject: str) -> Iterator[str]:
+    """The user's folder, or else a new one in runs/, which is taken away again if left empty."""
+    if chosen:
+        yield chosen
+        return
+    name = re.sub(r"[^\w.-]+", "-", re.split("[:/]", subject)[-1]).strip(".")[:100]
+    for count in itertools.count(1):
+        folder = Path("runs", f"{name}-{count}")
+        try:
+            folder.mkdir(parents=True)  # making it is what keeps another process off the name
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    try:
+        yield str(folder)
+    finally:
+        with contextlib.suppress(OSError):
+            os.removedirs(folder)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from neat_gym.cli.main import DONE, INTERRUPTED
-from neat_gym.cli.output import new_folder, reserving_stdout, say
+from neat_gym.cli.output import output_folder, reserving_stdout, say
 from neat_gym.errors import InputError, nearest, whole_number
 from neat_gym.processes import usable_cores
 from neat_gym.storage import locked, replacing
@@ -33,8 +33,7 @@ def reproduce(arguments: Namespace) -> int:
         study, digest = catalogue.find(arguments.study)
         conditions = _chosen(study, arguments.only, dict(arguments.option))
         wanted = runner.jobs(conditions, whole_number("--seed", arguments.seed, 0), runs)
-        folder = Path(arguments.out or new_folder(Path(arguments.study).stem))
-        with locked(folder):
+        with output_folder(arguments.out, Path(arguments.study).stem) as out, locked(out) as folder:
             journal = runner.Journal(folder, f"{digest} {sorted(arguments.option)}")
             with contextlib.suppress(KeyboardInterrupt):
                 _run(journal, wanted, workers)

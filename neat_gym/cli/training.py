@@ -10,7 +10,7 @@ from neat_gym.cli.output import (
     NO_GOAL,
     command_line,
     mean_return,
-    new_folder,
+    output_folder,
     reserving_stdout,
     say,
     verdict,
@@ -29,8 +29,10 @@ CONNECT_SECONDS = 10
 def train(arguments: Namespace) -> int:
     config = Config.load(arguments.config) if arguments.config else Config()
     config |= Config(**dict(arguments.set))
-    folder = arguments.out or new_folder(arguments.env)
-    with _shared_options(arguments) as options:
+    with (
+        output_folder(arguments.out, arguments.env) as folder,
+        _shared_options(arguments) as options,
+    ):
         if arguments.require == "solved" and arguments.target is None:
             with Arena(Source(arguments.env, options["env_args"])) as arena:
                 if not arena.has_test and arena.threshold is None:
@@ -96,11 +98,7 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
             f"Champion: {score}; {counted(genome.n_hidden, 'hidden node')}, "
             f"{counted(genome.n_links, 'link')}."
         )
-    again = []
-    if name is None or name.imports_a_module:
-        again = ["--env", arguments.env]
-    if name is None:
-        again += [f"--env-arg={key}={value}" for key, value in arguments.env_arg]
+    again = [] if name and name.replays_alone else ["--env", arguments.env]
     if result.interrupted or not result.solved:
         budget = [] if result.interrupted else ["--max-evaluations", 2 * result.evaluations]
         lines.append(f"Go on:    {command_line('resume', folder, *again, *budget)}")

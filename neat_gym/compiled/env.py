@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from neat_gym.arrays import Floats
 from neat_gym.compiled.physics import Physics, Rows, World, batched_step, step_first_lane
 from neat_gym.errors import InputError
+from neat_gym.jit import fingerprint
 from neat_gym.network.side_by_side import LANES
 
 
@@ -109,6 +110,7 @@ class CompiledEnv(gym.Env[Any, Any]):
         with np.errstate(all="ignore"):
             self.physics.step(self.state.copy(), action.astype(np.float64), parameters)
             self.physics.bonus(self.state.copy(), memory[0].copy(), parameters)
+        fingerprint(self.physics.step, self.physics.observe, self.physics.bonus)  # raises if stale
         rows = Rows.of(len(self.state), len(action), self._n_observation)
         step = batched_step(self.physics, rows, self.observation_space.dtype == np.float32)
         return World(step.address, rows, np.zeros((rows.end, LANES)), memory, parameters)

@@ -34,8 +34,6 @@ GENOMES_PER_SPECIES, MOST_ACTIVE = 50, 4
 MOST_DORMANT = 8
 REHEAT = 0.25
 """The share of a typical weight by which a grown species varies its inherited weights anew."""
-STEEPEST = 1.5
-"""In gains: the longest weight vector that a node inherits."""
 FAILURES_PER_NODE, MOST_NEW_NODES = 6, 4
 """After this many species in a row fail to take the lead, growth may add one more node at once."""
 SPECIES_PER_FINENESS, FINEST = 6, 1e-4
@@ -186,8 +184,9 @@ class AdaptiveSearch:
     def _inheriting(self, genes: Records, parent: Lineage | None, size: int | None) -> Lineage:
         """Links that the parent has, by innovation number, bring what it learned about them."""
         links, variances = genes[genes["kind"] != NODE], self.grower.spreads(genes) ** 2
+        mean = links["weight"].copy()
         if parent is None:
-            gaussian = Gaussian.around(links["weight"].copy(), ANCESTOR_HEAT**2 * variances)
+            gaussian = Gaussian.around(mean, ANCESTOR_HEAT**2 * variances)
             return self._found(genes, gaussian, size, 1.0, grown=True)
         # Ever more of the later species polish, where the early ones only explore.
         fineness = max((1 - self.rng.random()) ** (self.n_founded / SPECIES_PER_FINENESS), FINEST)
@@ -195,7 +194,6 @@ class AdaptiveSearch:
             parent.genes["innovation"][parent.genes["kind"] != NODE]
         )
         variances[places] *= REHEAT**2
-        mean = self.grower.unsaturated(genes, STEEPEST / fineness)
         gaussian = Gaussian.around(mean, fineness**2 * variances).plus(parent.gaussian, places)
         return self._found(genes, gaussian, size, fineness, grown=True)
 

@@ -70,12 +70,6 @@ class Grower:
         number_links(links, self.table)
         return _merged(genes, links)
 
-    def unsaturated(self, genes: Records, most_gains: float) -> Floats:
-        """The links' weights, scaled down at each node that is too steep to learn any more."""
-        targets, weights = _places_of_targets(genes), genes["weight"][genes["kind"] != NODE]
-        excess = np.sqrt(np.bincount(targets, weights**2)) / (most_gains * self.gain)
-        return np.asarray(weights / excess.clip(min=1)[targets])
-
 
 def _nodes(genes: Records) -> Ints:
     return np.array(genes["innovation"][genes["kind"] == NODE], np.int64)

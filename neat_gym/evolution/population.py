@@ -1,5 +1,6 @@
 """Evolution by ask and tell, for any fitness."""
 
+import functools
 import warnings
 from dataclasses import dataclass
 from typing import Self
@@ -138,6 +139,7 @@ class Population:
         if fitness[fittest] > self.best_fitness:
             self.best_fitness = float(fitness[fittest])
             self._best = self.search.genomes.one(fittest)
+            vars(self).pop("best", None)
         self.generation += 1
         self.evaluations += len(fitness)
         self._asked = None
@@ -163,7 +165,7 @@ class Population:
     def __len__(self) -> int:
         return self.search.genomes.size
 
-    @property
+    @functools.cached_property
     def best(self) -> Network:
         """The network with the highest fitness ever told, which is `best_fitness`."""
         if self._best is None:

@@ -18,6 +18,11 @@ def export(champion: Agent | Network | PathLike, path: PathLike) -> None:
     agent = as_agent(champion, or_network=True)
     if suffix == ".py":
         content = python_source(agent).encode()
+        if Path(path).is_file() and Path(path).read_bytes().splitlines()[:1] not in (
+            [],
+            content.splitlines()[:1],
+        ):
+            raise InputError(f"{path} is a Python file that was not exported: choose another name")
     else:
         import_extra("onnx", "onnx")
         from neat_gym.exporting.onnx import onnx_model

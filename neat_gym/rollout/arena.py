@@ -18,7 +18,7 @@ from neat_gym.processes import usable_cores
 from neat_gym.rollout.compiled_player import CompiledPlayer
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer, play_episode
-from neat_gym.rollout.inspection import compiled_form, has_inner_limit, peel, task_of
+from neat_gym.rollout.inspection import compiled_form, has_inner_limit, peel, task_of, threshold_of
 from neat_gym.rollout.pool import Pool, PoolWherePaying, differs
 from neat_gym.rollout.source import Source
 from neat_gym.task import Outcomes
@@ -51,8 +51,7 @@ class Arena:
             self.actions = Actions(self.env.action_space)
             self.task = task_of(self.env)
             self.has_test = any(trials.needed for trials in self.task.success)
-            spec = made.spec or self.env.unwrapped.spec
-            self.threshold = spec.reward_threshold if spec else None
+            self.threshold = threshold_of(made, registered=source.description.id is not None)
             self._compiled = compiled_form(self.env)
             self._cleanup = self._cleanup.pop_all()
 

@@ -10,6 +10,7 @@ from neat_gym.agent.actions import Actions
 from neat_gym.agent.policy import Policies
 from neat_gym.arrays import Floats, aligned_zeros
 from neat_gym.compiled import CompiledEnv
+from neat_gym.errors import InputError
 from neat_gym.network.side_by_side import FEWEST_DENSE_LANES, LANES, ONE_BY_ONE, Dense
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.lanes import LIVE, NEXT, Lanes, Schedule, play
@@ -35,6 +36,7 @@ class CompiledPlayer:
         self._columns = functools.lru_cache(16)(self._start_columns)
 
     def play(self, batch: Batch, episodes: range) -> Outcomes:
+        self._world.parameters[:] = self.env.parameters
         count, outcomes, end = len(episodes), batch.blank_outcomes(), np.array([episodes.stop])
         length = min(self._episode_length, batch.step_limit)
         threads = max(1, min(self.threads, int(count * length) // STEPS_WORTH_A_THREAD, count // 8))
@@ -99,6 +101,11 @@ class CompiledPlayer:
             seed = start.seed if start.state is None else None
             column[rows.observation :] = self.env.reset(seed=seed, options=start.options)[0].ravel()
             column[: rows.action] = self.env.state
+            if (self._world.parameters != self.env.parameters).any():
+                raise InputError(
+                    "start() changed `parameters`, which all lanes share: "
+                    "keep what varies by episode in the state"
+                )
         return columns
 
     def close(self) -> None:

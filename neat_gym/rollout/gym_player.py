@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from neat_gym.agent.agent import Agent, NoAction
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import Env
@@ -47,7 +49,7 @@ def play_episode(
         except NoAction:
             return math.nan, steps, True
         observation, reward, terminated, truncated, _ = step(action)
-        total += float(reward)
+        total += float(reward.item() if type(reward) is np.ndarray else reward)
         if terminated or truncated or total != total:
             return total, steps, bool(terminated) or total != total
     return total, step_limit, False

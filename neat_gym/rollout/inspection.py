@@ -50,6 +50,43 @@ def task_of(env: Env) -> Task:
     return Task()
 
 
+def threshold_of(env: Env, registered: bool) -> float | None:
+    """The reward threshold, unless the user's own wrapper changes the rewards."""
+    spec = env.unwrapped.spec
+    if (
+        spec is None
+        or spec.reward_threshold is None
+        or not (registered or _passes_rewards_on(peel(env)[0]))
+    ):
+        return None
+    return float(spec.reward_threshold)
+
+
+def _passes_rewards_on(env: Env) -> bool:
+    wrapper = env
+    while isinstance(wrapper, gym.Wrapper):
+        if isinstance(wrapper, gym.RewardWrapper):
+            return False
+        wrapper = wrapper.env
+    if wrapper is env:
+        return True
+    # Any wrapper can change rewards, so listen to what the environment inside pays.
+    paid, inner_step = [], wrapper.step
+
+    def step(action: Any) -> Any:
+        result = inner_step(action)
+        paid.append(float(result[1]))
+        return result
+
+    own = dict(vars(wrapper))
+    vars(wrapper)["step"] = step
+    try:
+        return math.isclose(sample(env)[:, -1].sum(), sum(paid), rel_tol=1e-6)
+    finally:
+        del vars(wrapper)["step"]
+        vars(wrapper).update({"step": own["step"]} if "step" in own else {})
+
+
 def compiled_form(env: Env) -> CompiledEnv | None:
     """`env` itself or its twin, if lanes would run the same task as `env.step` does."""
     if isinstance(env, CompiledEnv):

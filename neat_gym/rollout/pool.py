@@ -15,7 +15,7 @@ from neat_gym.processes import process_pool
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.inspection import sample
-from neat_gym.rollout.source import Env, Source
+from neat_gym.rollout.source import Env, Source, local_registrations
 from neat_gym.rollout.worker import Venue, play_chunk, warm_up
 from neat_gym.task import Outcomes
 
@@ -35,7 +35,12 @@ class Pool:
     def __init__(self, source: Source, workers: int, executor: Executor | None = None) -> None:
         source.require_copies()
         try:
-            self.venue = Venue(secrets.token_hex(8), cloudpickle.dumps(source), compiled=False)
+            self.venue = Venue(
+                secrets.token_hex(8),
+                cloudpickle.dumps(source),
+                local_registrations(),
+                compiled=False,
+            )
         except Exception as error:
             raise InputError(
                 f"the environment cannot be sent to workers ({error}): use workers=1"

@@ -1,5 +1,6 @@
 """Turning what a user names into an environment."""
 
+import contextlib
 import dataclasses
 import inspect
 import json
@@ -10,10 +11,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from neat_gym.agent.champion_file import EnvironmentName
+from neat_gym.agent.champion_file import TrainedOn
 from neat_gym.errors import InputError, install_hint
 
 Env = gym.Env[Any, Any]
@@ -26,9 +28,8 @@ class Source:
 
     def __init__(self, env: EnvLike, keywords: Mapping[str, Any] | None = None) -> None:
         self.keywords = dict(keywords or {})
-        self.name: EnvironmentName | None = None
         self.ready_made = isinstance(env, gym.Env)
-        self.label = env if isinstance(env, str) else getattr(env, "__name__", type(env).__name__)
+        self.label = _label(env)
         self._maker: EnvSpec | Callable[..., Env]
         if isinstance(env, gym.Env):
             if self.keywords:
@@ -37,35 +38,56 @@ class Source:
         elif isinstance(env, str) and ".py:" in env:
             self._maker = _from_file(*env.rsplit(":", 1))
         elif isinstance(env, str):
-            self._maker, self.name = _registered(env), _name(env, self.keywords)
+            self._maker = _registered(env)
         elif callable(env):
             self._maker = env
         else:
             raise InputError(f"expected a Gymnasium id, or a class or function, got {env!r}")
 
+        saved = {key: value for key, value in self.keywords.items() if _survives_json(value)}
+        self.description = TrainedOn(
+            id=self.label if isinstance(self._maker, EnvSpec) else None,
+            name=self.label.rpartition(":")[2],
+            keywords=saved,
+            unsaved_keywords=sorted(self.keywords.keys() - saved.keys()),
+        )
+
     @staticmethod
     def recall(
-        name: EnvironmentName | None, env: EnvLike | None, keywords: Mapping[str, Any] | None = None
+        trained: TrainedOn | None, env: EnvLike | None, keywords: Mapping[str, Any] | None = None
     ) -> "Source":
-        """`env` if the user gave one, else the environment that a file names, if that is safe."""
-        if env is not None:
-            same = (
-                name is not None
-                and isinstance(env, str)
-                and env.split(":")[-1] == name.id.split(":")[-1]
-            )
-            return Source(env, (name.keywords if name and same else {}) | dict(keywords or {}))
-        if name is None:
+        """`env` if the user gave one, else the environment that a file names, if that is safe.
+
+        If it is the one trained on, it gets the same keywords, with `keywords` on top.
+        """
+        if env is None and trained is not None and trained.replays_alone:
+            env = trained.id
+        if env is None:
+            if trained is None or trained.id is None:
+                raise InputError(
+                    "this was trained on a class or function, not on a Gymnasium id: "
+                    "name it again with --env (env= in Python)"
+                )
             raise InputError(
-                "this was trained on a class or function, not on a Gymnasium id: "
-                "name it again with --env (env= in Python)"
-            )
-        if name.imports_a_module:
-            raise InputError(
-                f"this names the environment {name.id!r}, and making it would import a module. "
+                f"this names the environment {trained.id!r}, and making it would import a module. "
                 "If you trust that module, pass the environment with --env (env= in Python)"
             )
-        return Source(name.id, name.keywords | dict(keywords or {}))
+        keywords = dict(keywords or {})
+        if (
+            trained is not None
+            and not isinstance(env, gym.Env)
+            and _label(env).rpartition(":")[2] == trained.name
+        ):
+            if missing := sorted(set(trained.unsaved_keywords) - keywords.keys()):
+                raise InputError(
+                    f"a file cannot hold the keyword {missing[0]!r}: give it again in env_args"
+                )
+            keywords = trained.keywords | keywords
+        return Source(env, keywords)
+
+    def is_that(self, trained: TrainedOn | None) -> bool:
+        """Whether this is the environment trained on, whatever the keywords."""
+        return trained is not None and trained.name == self.description.name
 
     def require_copies(self) -> None:
         if self.ready_made:
@@ -75,7 +97,8 @@ class Source:
 
     def make(self, render_mode: str | None = None) -> Env:
         keywords = dict(self.keywords)
-        if render_mode is not None and self._takes("render_mode"):
+        maker = self._maker.entry_point if isinstance(self._maker, EnvSpec) else self._maker
+        if render_mode is not None and _takes(maker, "render_mode"):
             keywords["render_mode"] = render_mode
         if isinstance(self._maker, EnvSpec):
             env = self._make_registered(self._maker, keywords)
@@ -90,20 +113,19 @@ class Source:
         for space in ("observation_space", "action_space"):
             if not hasattr(env, space):
                 raise InputError(f"{self.label} has no {space}")
+        if not _takes(env.unwrapped.reset, "seed"):
+            raise InputError(
+                f"{self.label} follows the old Gym API: Gymnasium's is reset(*, seed, options)"
+            )
         if render_mode is not None and env.render_mode is None:
             # A function with no keywords can still draw: most read this as they render.
             env.unwrapped.render_mode = render_mode
         return env
 
-    def _takes(self, keyword: str) -> bool:
-        maker = self._maker.entry_point if isinstance(self._maker, EnvSpec) else self._maker
-        parameters = inspect.signature(maker).parameters  # type: ignore[arg-type]
-        return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
     def _make_registered(self, spec: EnvSpec, keywords: dict[str, Any]) -> Env:
         try:
             return gym.make(spec, disable_env_checker=True, **keywords)
-        except (TypeError, ValueError, AssertionError) as error:
+        except (TypeError, ValueError, LookupError, AssertionError) as error:
             if not keywords or isinstance(error, InputError):
                 raise
             reason = str(error).partition(" was raised from the environment creator")[0]
@@ -132,14 +154,30 @@ def _registered(env_id: str) -> EnvSpec:
     return dataclasses.replace(spec, entry_point=creator)  # type: ignore[arg-type]
 
 
-def _name(env_id: str, keywords: dict[str, Any]) -> EnvironmentName | None:
-    """None if a file cannot hold the keywords: replaying without them would be another task."""
+def _takes(function: Any, keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def _label(env: EnvLike) -> str:
+    return env if isinstance(env, str) else str(getattr(env, "__name__", type(env).__name__))
+
+
+def _survives_json(value: Any) -> bool:
     try:
-        return EnvironmentName(
-            id=env_id, keywords=json.loads(json.dumps(keywords, allow_nan=False))
-        )
+        return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
     except (TypeError, ValueError):
-        return None
+        return False
+
+
+def local_registrations() -> list[bytes]:
+    """The pickled specs of ids that a script has registered, which a worker could not import."""
+    pickled = []
+    for name, spec in gym.registry.items():
+        if not isinstance(spec.entry_point, str) or spec.entry_point.startswith("__main__:"):
+            with contextlib.suppress(Exception):  # it may well have nothing to do with this run
+                pickled.append(cloudpickle.dumps(_registered(name)))
+    return pickled
 
 
 def _from_file(file: str, name: str) -> Callable[..., Env]:

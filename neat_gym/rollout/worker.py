@@ -4,6 +4,7 @@ import threading
 from typing import NamedTuple
 
 import cloudpickle
+import gymnasium as gym
 
 from neat_gym.arrays import Floats
 from neat_gym.rollout.compiled_player import CompiledPlayer
@@ -20,6 +21,7 @@ class Venue(NamedTuple):
 
     token: str
     pickled_source: bytes
+    pickled_specs: list[bytes]
     compiled: bool
 
 
@@ -28,6 +30,8 @@ def _player(venue: Venue) -> CompiledPlayer | GymPlayer:
     if getattr(_held, "key", None) != (venue.token, venue.compiled):
         if hasattr(_held, "env"):
             _held.env.close()
+        for spec in map(cloudpickle.loads, venue.pickled_specs):
+            gym.registry.setdefault(spec.id, spec)
         _held.env = cloudpickle.loads(venue.pickled_source).make()
         core = peel(_held.env)[0]
         compiled = compiled_form(core) if venue.compiled else None

@@ -60,21 +60,20 @@ class Condition:
             raise InputError(f"the condition {name!r} may not set {taken[0]}: the study does")
         self.name, self.runs, self.published = name, whole_number("runs", runs, 1), published
         self.env, self.measure, self.run, self.options = env, measure, run, options
+        self._check(options)
 
-    def with_options(self, options: Mapping[str, Any]) -> "Condition":
-        """This condition with options changed from the command line."""
-        if not options:
-            return self
-        known = inspect.signature(self.run or train).parameters.keys() - {
-            "seed",
-            "workers",
-            "out",
-            "env",
-        }
-        if unknown := sorted(options.keys() - known):
+    def _check(self, options: Mapping[str, Any]) -> None:
+        parameters = inspect.signature(self.run or train).parameters
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        known = parameters.keys() - {"seed", "workers", "out", "env"}
+        if not takes_any and (unknown := sorted(options.keys() - known)):
             raise InputError(
                 f"{self.name!r} has no option {unknown[0]!r}{nearest(unknown[0], known)}"
             )
+
+    def with_options(self, options: Mapping[str, Any]) -> "Condition":
+        """This condition with options changed from the command line."""
+        self._check(options)
         changed = copy.copy(self)
         changed.options = self.options | dict(options)
         return changed

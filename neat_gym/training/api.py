@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.champion_file import EnvironmentName
+from neat_gym.agent.champion_file import TrainedOn
 from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
@@ -53,8 +53,8 @@ def train(
         encoding: `"direct"` (the default), `"hyperneat"` or `"fixed"`.
         substrate: For the last two. By default the task's, or else one derived from the spaces.
         env_args: Keywords for making the environment.
-        max_evaluations: Genomes to try, at most. With no budget given: 500,000 if there is a goal
-            to reach, else 20,000.
+        max_evaluations: Genomes to try, at most, though the first generation always runs. With no
+            budget given: 500,000 if there is a goal to reach, else 20,000.
         max_seconds: No generation starts after this long.
         target: The 100-episode mean return that counts as solved. By default the task's own test
             decides, or else its reward threshold.
@@ -66,7 +66,8 @@ def train(
         progress: Whether to show progress on standard error.
         callback: Gets each generation's record, and stops the run by returning True.
 
-    Ctrl-C does not raise: the result has what was reached, and `interrupted` set.
+    Ctrl-C during the search does not raise: the result has what was reached, and
+    `interrupted` set.
     """
     plan = Plan(max_evaluations, max_seconds, target)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
@@ -108,12 +109,28 @@ def resume(
         folder = RunFolder(stack.enter_context(locked(existing_run(path))))
         state = read_state(folder.path / CHECKPOINT, "checkpoint")
         with unpacking(folder.path / CHECKPOINT):
-            name = state["environment"] and EnvironmentName(**state["environment"])
-        arena = stack.enter_context(Arena(Source.recall(name, env, env_args), workers, executor))
+            trained = TrainedOn(**state["environment"])
+        source = Source.recall(trained, env, env_args)
+        _require_same_task(trained, source.description)
+        arena = stack.enter_context(Arena(source, workers, executor))
         with unpacking(folder.path / CHECKPOINT):
             run = Run.from_state(arena, state)
         run.extend(plan)
         return Sitting(run, folder, folder.rewind(run.population.generation)).train(callbacks)
+
+
+def _require_same_task(trained: TrainedOn, now: TrainedOn) -> None:
+    """Fitness and the champion's score from one task would be wrong for another."""
+    other_id = None not in (trained.id, now.id) and trained.name != now.name
+    if other_id or (trained.keywords, trained.unsaved_keywords) != (
+        now.keywords,
+        now.unsaved_keywords,
+    ):
+        raise InputError(
+            f"this run is of {trained.name} with {trained.keywords}, "
+            f"not {now.name} with {now.keywords}. "
+            "To change the task, train anew with --start-from (start_from= in Python)"
+        )
 
 
 def _callbacks(

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.arrays import Floats, Ints
-from neat_gym.config import Config
 from neat_gym.errors import whole_number
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
@@ -15,6 +14,7 @@ from neat_gym.rollout.source import EnvLike, Source
 from neat_gym.storage import PathLike
 from neat_gym.training.success import count_passes
 
+SCORED_EPISODES = 100
 MAX_EPISODES = 10_000_000
 
 
@@ -32,7 +32,8 @@ class Evaluation:
     mean: float
     std: float
     solved: bool | None
-    """By the task's own test, else by `mean` and its reward threshold. None with neither."""
+    """By the task's own test, else by a mean of at least 100 episodes against the run's target or
+    the reward threshold. None where none of those applies."""
     checks: dict[str, Check]
     returns: Floats = field(repr=False)
     lengths: Ints = field(repr=False)
@@ -55,21 +56,25 @@ def evaluate(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
     workers: int | None = None,
-    step_limit: int = Config().step_limit,
+    step_limit: int | None = None,
 ) -> Evaluation:
     """Play episodes reset with `seed`, `seed + 1` and so on, and run the task's own test, if any.
 
     `env` defaults to the Gymnasium id that the agent was trained on. `step_limit` ends episodes
-    of an environment that has no limit.
+    of an environment that has no limit, and defaults to the run's.
     """
     agent = as_agent(agent)
     episodes, seed = (
         whole_number("episodes", episodes, 1, MAX_EPISODES),
         whole_number("seed", seed, 0),
     )
-    step_limit = whole_number("step_limit", step_limit, 1)
+    trained = agent.environment
+    step_limit = whole_number(
+        "step_limit", agent.step_limit if step_limit is None else step_limit, 1
+    )
     with Arena(Source.recall(agent.environment, env, env_args), workers) as arena:
-        agent = agent.fitted_to(arena.env, same_task=env is None)
+        same_task = arena.source.is_that(trained)
+        agent = agent.fitted_to(arena.env, same_task)
         networks, starts = agent.network.as_batch(), tuple(map(Start, range(seed, seed + episodes)))
         outcomes = arena.play(
             Batch(networks, agent.scaling, starts, arena.step_limit(step_limit)), real=True
@@ -85,7 +90,11 @@ def evaluate(
         }
     returns = outcomes.returns[0]
     mean = float(returns.mean())
-    solved = None if arena.threshold is None else mean >= arena.threshold
+    target = (
+        trained.target if trained and same_task and trained.target is not None else arena.threshold
+    )
+    enough = episodes >= SCORED_EPISODES or arena.task.deterministic
+    solved = mean >= target if target is not None and enough else None
     if arena.has_test:
         solved = all(check.passed >= check.needed for check in checks.values())
     return Evaluation(mean, spread(returns), solved, checks, returns, outcomes.steps[0])

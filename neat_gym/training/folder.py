@@ -21,6 +21,7 @@ from neat_gym.training.run import Run
 from neat_gym.version import __version__
 
 CHECKPOINT, SUMMARY, HISTORY = "checkpoint.npz", "run.json", "history.jsonl"
+REPORT_NAME = "report.html"
 RUN_FILES = (CHECKPOINT, SUMMARY, HISTORY, CHAMPION_NAME)
 Generation = tuple[Record, dict[int, int]]
 """A record, and the size of each species by its id."""
@@ -133,7 +134,7 @@ class RunFolder:
         if self._holds_another:
             if not history:
                 return
-            for name in RUN_FILES:
+            for name in (*RUN_FILES, REPORT_NAME):
                 (self.path / name).unlink(missing_ok=True)
             self._holds_another = False
         if history or (self.path / HISTORY).exists():
@@ -164,7 +165,7 @@ class RunFolder:
         source, population = run.arena.source, run.population
         summary = Summary(
             environment=source.label,
-            keywords=source.name.keywords if source.name else {},
+            keywords=source.description.keywords,
             search=population.search_name,
             encoding=population.encoding.kind,
             seed=run.seed,

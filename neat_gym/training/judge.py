@@ -16,10 +16,9 @@ from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch
 from neat_gym.storage import State
 from neat_gym.training import seeds
-from neat_gym.training.evaluation import spread
+from neat_gym.training.evaluation import SCORED_EPISODES, spread
 from neat_gym.training.success import take_test
 
-SCORED_EPISODES = 100
 HEATS = (4, 12, 32)
 """A challenger is dropped after the first of these episode counts that shows it to be worse."""
 VALIDATION_SHARE, SHARE_NEAR_TARGET = 0.1, 0.3
@@ -66,6 +65,8 @@ class Judge:
 
     def reopen(self, target: float | None) -> None:
         """The goal has changed. A champion whose score is known may meet the new one already."""
+        if self.deterministic and self.champion is not None and not len(self.champion.returns):
+            self.champion = self._validated(self.champion, 1)  # crowned by the test alone
         scored = self.champion if self.deterministic or (self.solved and not self.checks) else None
         self.solved = scored is not None and target is not None and scored.mean >= target
         self.checks, self._score_by = {}, math.inf

@@ -9,9 +9,8 @@ import numpy as np
 
 from neat_gym.arrays import Floats
 from neat_gym.storage import State
-from neat_gym.training.evaluation import spread
+from neat_gym.training.evaluation import SCORED_EPISODES, spread
 from neat_gym.training.folder import Generation, RunFolder
-from neat_gym.training.judge import SCORED_EPISODES
 from neat_gym.training.result import Record, Result
 from neat_gym.training.run import Run
 

@@ -173,10 +173,13 @@ class Run:
         }
 
     def agent(self, networks: Networks, scaling: Floats) -> Agent:
-        env = self.arena.env
-        return Agent(
-            networks[0], env.observation_space, env.action_space, scaling, self.arena.source.name
-        )
+        env, config = self.arena.env, self.population.config
+        chosen = {
+            "step_limit": config.step_limit if "step_limit" in config.model_fields_set else None,
+            "target": self.plan.target if math.isfinite(self.plan.target or 0) else None,
+        }
+        trained_on = self.arena.source.description.model_copy(update=chosen)
+        return Agent(networks[0], env.observation_space, env.action_space, scaling, trained_on)
 
     def champion(self) -> Agent:
         """Until a generation has been judged, the first genome stands in."""
@@ -197,12 +200,11 @@ class Run:
 
     def identity(self) -> State:
         """What stays the same through a sitting."""
-        env, name = self.arena.env, self.arena.source.name
         return {
             "seed": self.seed,
             "plan": asdict(self.plan),
-            "environment": name and name.model_dump(),
-            "spaces": _spaces(env),
+            "environment": self.arena.source.description.model_dump(),
+            "spaces": _spaces(self.arena.env),
         }
 
     @classmethod

@@ -6,7 +6,6 @@ from typing import Any
 
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
-from neat_gym.config import Config
 from neat_gym.rollout.inspection import has_inner_limit, peel, task_of
 from neat_gym.rollout.source import Env, EnvLike, Source
 from neat_gym.storage import PathLike
@@ -22,9 +21,7 @@ class Playback:
         self.agent, self.env, self.title, self.seed = agent, env, title, seed
         core, limit = peel(env)
         self.task, self.fps = task_of(core), env.metadata.get("render_fps") or 30
-        self._limit = (
-            limit if limit < float("inf") or has_inner_limit(core) else Config().step_limit
-        )
+        self._limit = limit if limit < float("inf") or has_inner_limit(core) else agent.step_limit
         self.restart(0)
 
     def restart(self, seed_change: int = 1) -> None:
@@ -60,7 +57,10 @@ def playback(
                 made.close()
             made = source.make(mode)
         yield Playback(
-            agent.fitted_to(made, same_task=env is None).copy(), made, source.label, seed
+            agent.fitted_to(made, source.is_that(agent.environment)).copy(),
+            made,
+            source.label,
+            seed,
         )
     finally:
         if not source.ready_made:

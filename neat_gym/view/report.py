@@ -18,12 +18,18 @@ from neat_gym.rollout.source import EnvLike
 from neat_gym.storage import PathLike, replacing
 from neat_gym.task import Task
 from neat_gym.text import number
-from neat_gym.training.folder import Generation, Summary, existing_run, read_history, read_summary
+from neat_gym.training.folder import (
+    REPORT_NAME,
+    Generation,
+    Summary,
+    existing_run,
+    read_history,
+    read_summary,
+)
 from neat_gym.view import champion_plots, run_plots
 from neat_gym.view.playback import playback
 from neat_gym.view.recording import SILENT_MODES, write_gif
 
-REPORT_NAME = "report.html"
 ANIMATION_SECONDS = 6
 PAGE = string.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
 
@@ -69,7 +75,7 @@ def _outcome(summary: Summary, history: list[Generation]) -> dict[str, Any]:
         if result.get("interrupted")
         else "Solved"
         if result.get("solved")
-        else "Budget spent"
+        else "Ended unsolved"
     )
     facts: dict[str, Any] = {"outcome": ending if result else "In progress, or killed"}
     if result.get("score") is not None:

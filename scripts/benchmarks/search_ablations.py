@@ -35,7 +35,6 @@ WITHOUT = {
     "Growth": {"adaptive.AdaptiveSearch._grown": lambda search, genes: genes},
     "Inheritance": {"adaptive.AdaptiveSearch._inheriting": never_inheriting},
     "Fresh starts": {"adaptive.AdaptiveSearch._successor": never_afresh},
-    "Easing steep nodes": {"adaptive.STEEPEST": 1e9},
     "Polishing": {"adaptive.FINEST": 1.0},
     "Niches and crossover": {"adaptive.MOST_DORMANT": 1},
 }

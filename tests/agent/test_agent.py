@@ -23,7 +23,8 @@ def test_actions_are_always_in_the_space_and_survive_saving(name, weights, tmp_p
     )
     agent.save(tmp_path / "champion.json")
     loaded = Agent.load(tmp_path)
-    assert loaded.action_space == space and loaded.genome == agent.genome
+    loaded.check_spaces(space, space)
+    assert loaded.genome == agent.genome
     for _ in range(30):
         observation = space.sample()
         action = agent.act(observation)

@@ -169,3 +169,8 @@ def test_the_default_search_grows_what_parity_needs():
         evolve(population, 1, fitness)
     assert [np.sign(population.best(case)[0]) for case in cases] == wanted.tolist()
     assert not population.best.genome.recurrent
+
+
+def test_the_best_network_keeps_its_memory_between_calls():
+    population = drift(Population(1, 1, seed=0, config=Config(recurrent=True)), 1)
+    assert population.best([0.1]) != population.best([0.1])

@@ -132,5 +132,8 @@ def test_a_bare_network_exports_from_memory_or_from_its_file(tmp_path):
     assert runpy.run_path(tmp_path / "a.py")["Policy"]().act([1, 2, 3]) == pytest.approx(
         network([1, 2, 3])
     )
+    (tmp_path / "mine.py").write_text("precious = True")
+    with pytest.raises(InputError, match="was not exported"):
+        network.export(tmp_path / "mine.py")
     with pytest.raises(InputError, match=r"end it in \.py or \.onnx"):
         network.export(tmp_path / "a.txt")

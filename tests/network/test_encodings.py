@@ -157,3 +157,12 @@ def test_hyperneat_learns_the_boxes_and_repaints_at_another_size():
 def test_misuse_names_its_cause(misuse, message):
     with pytest.raises(InputError, match=message):
         misuse()
+
+
+def test_repainting_keeps_the_users_substrate_but_for_its_ends():
+    own = Substrate([grid(11, 11), grid(2, 2), grid(11, 11)], threshold=0.6, max_weight=1)
+    agent = neat_gym.train(
+        BOXES, seed=0, encoding="hyperneat", substrate=own, max_evaluations=1
+    ).agent
+    larger = agent.repainted(gym.make(BOXES, size=33)).network.encoding.substrate
+    assert (larger.sizes, larger.threshold, larger.max_weight) == ([1089, 4, 1089], 0.6, 1)

@@ -109,3 +109,30 @@ def test_an_index_out_of_range_raises_before_anything_is_compiled():
 
     with pytest.raises(IndexError):
         neat_gym.train(Wrong)
+
+
+def test_parameters_that_vary_by_episode_are_refused():
+    class Windy(Slider):
+        def start(self):
+            self.parameters = (self.np_random.random(),)
+            return [0.0]
+
+    with pytest.raises(neat_gym.InputError, match="in the state"):
+        neat_gym.train(Windy, seed=0, max_evaluations=1, config=neat_gym.Config(step_limit=5))
+
+
+PAY = 1.0
+
+
+def pay(state, action, parameters):
+    return PAY, True
+
+
+def test_a_global_changed_after_compiling_is_refused(monkeypatch):
+    class Paying(Slider):
+        physics = Physics(pay, observe)
+
+    assert neat_gym.train(Paying, max_evaluations=1).score == 1.0
+    monkeypatch.setitem(globals(), "PAY", 3.0)
+    with pytest.raises(neat_gym.InputError, match=r"pay\(\) reads has changed"):
+        neat_gym.train(Paying, max_evaluations=1)

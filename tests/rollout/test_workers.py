@@ -117,7 +117,8 @@ def test_workers_that_would_miss_an_edit_to_a_module_are_refused(monkeypatch):
 
 def test_an_id_registered_in_this_process_alone_reaches_the_workers(alone, monkeypatch):
     monkeypatch.setitem(gym.registry, "Local-v0", gym.envs.registration.EnvSpec("Local-v0", Match))
-    assert comparable(neat_gym.train("Local-v0", workers=2, **OPTIONS)) == alone
+    for env in ("Local-v0", lambda: gym.make("Local-v0")):
+        assert comparable(neat_gym.train(env, workers=2, **OPTIONS)) == alone
 
 
 def test_workers_need_no_main_guard_and_die_with_a_killed_parent(tmp_path):

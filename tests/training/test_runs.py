@@ -186,3 +186,27 @@ def test_a_committed_run_folder_opens_whole_and_goes_on(name, tmp_path):
     )
     assert stored.agent.genome == neat_gym.Agent.load(FIXTURES / name).genome
     assert neat_gym.resume(folder, max_evaluations=100_000).solved
+
+
+def test_resuming_refuses_another_task(tmp_path):
+    neat_gym.train(POLES, seed=0, out=tmp_path, max_evaluations=1)
+    for change in ({"env_args": {"start_angle": 30}}, {"env": BLIND_POLES}):
+        with pytest.raises(InputError, match="train anew with --start-from"):
+            neat_gym.resume(tmp_path, **change)
+
+
+def test_a_class_gets_its_keywords_step_limit_and_target_back(tmp_path):
+    options = {"env_args": {"length": 10**9}, "config": Config(step_limit=3), "target": -50}
+    neat_gym.train(Match, seed=0, out=tmp_path, **options)
+    found = neat_gym.evaluate(tmp_path, Match)
+    assert found.solved and set(found.lengths) == {3}
+    assert neat_gym.evaluate(tmp_path, Match, episodes=5).solved is None
+    assert neat_gym.resume(tmp_path, env=Match).agent.environment.keywords == {"length": 10**9}
+
+
+def test_keywords_that_a_file_would_alter_must_be_given_again(tmp_path):
+    keywords = {"desc": ("SF", "FG")}
+    neat_gym.train("FrozenLake-v1", seed=0, env_args=keywords, out=tmp_path, max_evaluations=1)
+    with pytest.raises(InputError, match="'desc': give it again"):
+        neat_gym.resume(tmp_path)
+    assert neat_gym.resume(tmp_path, env_args=keywords).generations == 1
