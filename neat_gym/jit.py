@@ -120,9 +120,10 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
     """Text that changes when `value` would compile differently. `names` are those in use."""
     value = getattr(value, "py_func", value)
     if isinstance(value, FunctionType | ModuleType):
-        if (value, names) in seen:
+        key = (value, names) if isinstance(value, ModuleType) else value
+        if key in seen:
             return
-        seen.add((value, names))
+        seen.add(key)
     if isinstance(value, FunctionType):
         yield from _describe_function(value, seen)
     elif isinstance(value, ModuleType):

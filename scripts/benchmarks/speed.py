@@ -56,7 +56,7 @@ def rate(result, key, skip=1):
 
 @section("Task", "Search", "Runs", "Median ms a run, one thread", "All cores")
 def solving():
-    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 40)):
+    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 20), (BLIND, 40)):
         for preset in ("paper", None):
             neat_gym.train(task, seed=0, preset=preset)
             medians = [
@@ -97,16 +97,18 @@ def training():
         return title, theirs, one, one / theirs, every, every / theirs
 
     for size in (150, 10_000):
-        theirs, options = (
-            peer.evolve(peer.config(2, 1, size), peer.xor_fitness, 1)[1],
-            {"preset": "paper", "config": Config(population_size=size)},
-        )
+        # The same number of generations on both sides, since genomes grow as a run goes on.
+        population, theirs = peer.evolve(peer.config(2, 1, size), peer.xor_fitness, 1.5)
+        options = {
+            "config": Config(population_size=size),
+            "max_evaluations": size * max(population.generation, 3),
+        }
         yield row(
             f"XOR, 2002 algorithm, population {size:,}: genomes/s",
             theirs,
             "evaluations",
             XOR,
-            max_seconds=1,
+            preset="paper",
             **options,
         )
     for name in CLASSIC:
@@ -135,7 +137,7 @@ def replay_rate(name, agent, duration):
 
 @section("Steps/s", "Bare environment", "One worker", "Share of bare", "Two workers", "Times one")
 def workers():
-    for name, evaluations in (("LunarLander-v3", 900), ("Hopper-v5", 250)):
+    for name, evaluations in (("LunarLander-v3", 900), ("Hopper-v5", 200)):
         results = [
             neat_gym.train(
                 name, seed=SEED, target=NEVER, workers=count, max_evaluations=evaluations

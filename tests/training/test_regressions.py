@@ -24,7 +24,7 @@ def test_committed_champions_still_pass_their_tests(file, parts):
     ("env", "preset", "runs", "budget", "most_mean"),
     [
         (XOR, "paper", 100, 30_000, 3_800),
-        (POLES, "paper", 40, 30_000, 3_000),
+        (POLES, "paper", 40, 30_000, 2_400),
         (BLIND_POLES, "paper", 10, 200_000, 50_000),
         (XOR, None, 60, 30_000, 2_200),
         (POLES, None, 40, 10_000, 400),
