@@ -35,7 +35,7 @@ def measure(result: Result) -> Row:
     return {
         "species_at_20": counts[19] if len(counts) >= 20 else None,
         "most_species": max(counts),
-        "hidden_share": [record["hidden_share"] for record in result.history],
+        "hidden_share": [record["hidden_share"] for record in result.history[:100]],
     }
 
 

@@ -42,10 +42,8 @@ class Run:
         )
         self.judge = Judge(arena, seed, self.step_limit, self.deterministic)
         self.sampler, self.doubt = Sampler(config.episodes), Doubt()
-        self.scaling, self.moments = (
-            unscaled(arena.observations.size),
-            np.zeros((2, arena.observations.size)),
-        )
+        self.scaling = unscaled(arena.observations.size)
+        self.moments = np.zeros_like(self.scaling)
         self.seconds, self.starts_used = 0.0, 0
         self._warned = False
 

@@ -104,3 +104,18 @@ def test_species_collapse_only_under_the_20_gene_rule(reproduce):
         >= 1
         > max(collapses["N = 1"], collapses["N = genome size"])
     )
+
+
+@pytest.mark.parametrize(
+    ("study", "budget", "column"),
+    [
+        ("boxes", "max_evaluations=200", "Error at 11 x 11"),
+        ("quadruped", "generations=1", "Gap by crossover"),
+    ],
+)
+def test_the_hyperneat_studies_measure_both_encodings(reproduce, study, budget, column):
+    found = json.loads(
+        reproduce(study, "--runs", 1, "--option", budget, "--workers", 1, "--json")[1]
+    )
+    assert [one["columns"][column]["value"] > 0 for one in found["conditions"]] == [True, True]
+    assert all(imread(file).std() > 0 for file in found["files"] if file.endswith(".png"))
