@@ -164,8 +164,10 @@ def ask_tell_rate(n_inputs, n_outputs, size, preset, recurrent):
         population.tell(sum(networks(np.tile(case, (size, 1)))[:, 0] * case[0] for case in cases))
 
     generation()
-    count = max(3, min(30, 3_000_000 // (size * n_inputs * n_outputs)))
-    return count * size / sum(seconds(generation) for _ in range(count)), cases
+    times = []
+    while len(times) < 30 and sum(times) < 2:
+        times.append(seconds(generation))
+    return len(times) * size / sum(times), cases
 
 
 @section(
