@@ -168,9 +168,8 @@ class AdaptiveSearch:
             with_memory = self.grower.with_memory(genes)
             if len(with_memory) > len(genes):
                 return with_memory
-        for _ in range(
-            1 + self.rng.integers(min(self.failures // FAILURES_PER_NODE, MOST_NEW_NODES - 1) + 1)
-        ):
+        most_nodes = min(1 + self.failures // FAILURES_PER_NODE, MOST_NEW_NODES)
+        for _ in range(1 + self.rng.integers(most_nodes)):
             genes = self.grower.with_node(genes)
         return self.grower.with_biases(genes)
 

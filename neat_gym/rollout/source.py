@@ -47,7 +47,7 @@ class Source:
         saved = {key: value for key, value in self.keywords.items() if _survives_json(value)}
         self.description = TrainedOn(
             id=self.label if isinstance(self._maker, EnvSpec) else None,
-            name=self.label.rpartition(":")[2],
+            name=_name(env),
             keywords=saved,
             unsaved_keywords=sorted(self.keywords.keys() - saved.keys()),
         )
@@ -73,11 +73,7 @@ class Source:
                 "If you trust that module, pass the environment with --env (env= in Python)"
             )
         keywords = dict(keywords or {})
-        if (
-            trained is not None
-            and not isinstance(env, gym.Env)
-            and _label(env).rpartition(":")[2] == trained.name
-        ):
+        if trained is not None and not isinstance(env, gym.Env) and _name(env) == trained.name:
             if missing := sorted(set(trained.unsaved_keywords) - keywords.keys()):
                 raise InputError(
                     f"a file cannot hold the keyword {missing[0]!r}: give it again in env_args"
@@ -161,6 +157,11 @@ def _takes(function: Any, keyword: str) -> bool:
 
 def _label(env: EnvLike) -> str:
     return env if isinstance(env, str) else str(getattr(env, "__name__", type(env).__name__))
+
+
+def _name(env: EnvLike) -> str:
+    """What stays the same however the environment is reached: no module, no file."""
+    return _label(env).rpartition(":")[2]
 
 
 def _survives_json(value: Any) -> bool:
