@@ -35,25 +35,30 @@ def test_the_keys_work_in_a_real_window(screen):
             ["xdotool", *arguments], env=screen, capture_output=True, text=True
         ).stdout.strip()
 
-    def window_under_the_pointer():
-        found = xdotool("getmouselocation").rpartition("window:")[2]
-        return "DoublePole" in xdotool("getwindowname", found) and found
+    def window():
+        """Looked up each time, since SDL may replace its window when it first draws."""
+        return xdotool("getmouselocation").rpartition("window:")[2]
 
     def shows(pattern):
-        return wait_for(lambda: re.search(pattern, xdotool("getwindowname", window)))
+        return wait_for(lambda: re.search(pattern, xdotool("getwindowname", window())))
 
     with subprocess.Popen(WATCH, env=screen) as watching:
         try:
-            window = wait_for(window_under_the_pointer)
-            xdotool("windowfocus", "--sync", window)
-            shows(r"step [1-9]\d*, speed x1$")
-            xdotool("key", "Up", "Up", "Down")
-            shows("speed x2$")
-            xdotool("key", "space", "r")
-            shows("seed 1, step 0, paused")
-            xdotool("key", "n", "n")
-            shows("seed 1, step 2, paused")
-            xdotool("key", "--delay", "30", *["Right"] * 20, "n", "n", "n")
+            shows(r"DoublePole.*step [1-9]\d*, speed x1$")
+            xdotool("windowfocus", "--sync", window())
+            # One key at a time: X reads a quick second press of a key as auto-repeat.
+            for key, title in [
+                ("Up", "speed x2$"),
+                ("Up", "speed x4$"),
+                ("Down", "speed x2$"),
+                ("space", "paused"),
+                ("r", "seed 1, step 0, paused"),
+                ("n", "seed 1, step 1, paused"),
+                ("n", "seed 1, step 2, paused"),
+            ]:
+                xdotool("key", key)
+                shows(title)
+            xdotool("key", "--delay", "30", *["Right", "n"] * 20)
             shows("seed 1, .*ended")  # unshoved, it balances for 100,000 steps
             xdotool("key", "q")
             assert watching.wait(60) == 0
