@@ -80,14 +80,13 @@ class Actions:
         if not 1 <= self.size <= MAX_OUTPUTS:
             raise too_many
         self.heads = np.array(heads, HEAD)
-        self._plain = (
-            space.dtype if isinstance(space, spaces.Box) and len(space.shape) == 1 else None
-        )
+        self._plain = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
 
     def unflatten(self, numbers: Floats) -> Any:
         """The action whose numbers `choose_actions` wrote, or a batch for rows of them."""
-        if self._plain is not None:
-            return numbers.astype(self._plain)
+        if self._plain is not None and numbers.ndim == 1:
+            dtype, shape = self._plain
+            return (numbers if len(shape) == 1 else numbers.reshape(shape)).astype(dtype)
         return _assemble(self.space, numbers, 0)[0]
 
 
@@ -96,16 +95,14 @@ def _assemble(space: Any, numbers: Floats, first: int) -> tuple[Any, int]:
         return space.dtype.type(numbers.item(first)), first + 1
     if space.shape is not None:
         end = first + math.prod(space.shape)
-        return numbers[..., first:end].astype(space.dtype).reshape(
-            numbers.shape[:-1] + space.shape
-        ), end
+        shape = numbers.shape[:-1] + space.shape
+        return numbers[..., first:end].astype(space.dtype).reshape(shape), end
     parts = []
     for part in space.values() if isinstance(space, spaces.Dict) else space:
         action, first = _assemble(part, numbers, first)
         parts.append(action)
-    return dict(zip(space, parts, strict=True)) if isinstance(space, spaces.Dict) else tuple(
-        parts
-    ), first
+    whole = dict(zip(space, parts, strict=True)) if isinstance(space, spaces.Dict) else tuple(parts)
+    return whole, first
 
 
 Head = tuple[int, int, int, float, float, float, float]

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import Env, Space
 
 from neat_gym.agent.actions import Actions
+from neat_gym.agent.actor import Actor, NoAction
 from neat_gym.agent.champion_file import (
     CHAMPION_NAME,
     StoredChampion,
@@ -15,25 +16,19 @@ from neat_gym.agent.champion_file import (
 )
 from neat_gym.agent.geometry import derived_substrate
 from neat_gym.agent.observations import Observations
-from neat_gym.agent.policy import CENTRE, FACTOR, Policies, respond, sense, unscaled
+from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
 from neat_gym.agent.spaces import form, leaves, stored_space
 from neat_gym.arrays import Floats
 from neat_gym.config import Config
 from neat_gym.errors import InputError
-from neat_gym.jit import bound, kernel
 from neat_gym.network.encodings import Encoding
-from neat_gym.network.evaluator import activate
 from neat_gym.network.genome import Genome
 from neat_gym.network.network import Network
 from neat_gym.storage import PathLike, read_json, write_json
 from neat_gym.substrate import Substrate
 
 
-class NoAction(InputError):
-    """The observation holds NaN."""
-
-
-class Agent:
+class Agent(Actor):
     """Call `reset` at the start of each episode, then `act` on each raw observation."""
 
     def __init__(
@@ -46,8 +41,8 @@ class Agent:
     ) -> None:
         self.network, self.environment = network, environment
         self.observation_space, self.action_space = observation_space, action_space
-        self.observations, self.actions = Observations(observation_space), Actions(action_space)
-        n_inputs, n_outputs = self.observations.size, self.actions.size
+        observations, actions = Observations(observation_space), Actions(action_space)
+        n_inputs, n_outputs = observations.size, actions.size
         if (network.n_inputs, network.n_outputs) != (n_inputs, n_outputs):
             raise InputError(
                 f"these spaces need {n_inputs} inputs and {n_outputs} outputs, "
@@ -58,13 +53,7 @@ class Agent:
             if scaling is None
             else np.array(scaling, float, order="C").reshape(2, n_inputs)
         )
-        self.policies = Policies(network.wiring.unshared(), self.scaling, self.actions.heads)
-        self.cells = np.zeros((network.wiring.n_rows, 1))
-        """The network's values after the last step, which are also its memory."""
-        # One array for the kernel's observation, action and flaw: each argument costs time.
-        exchange = np.zeros((n_inputs + len(self.actions.heads) + 1, 1))
-        self._seen, self._chosen = exchange[:n_inputs, 0], exchange[n_inputs:-1, 0]
-        self._decide = bound(_act, self.policies, self.cells, exchange)
+        super().__init__(network.wiring, self.scaling, observations, actions)
 
     @property
     def genome(self) -> Genome:
@@ -94,17 +83,6 @@ class Agent:
 
     def __setstate__(self, cells: Floats) -> None:
         self.cells[:] = cells
-
-    def reset(self) -> None:
-        """Clear the memory."""
-        self.cells.fill(0.0)
-
-    def act(self, observation: Any) -> Any:
-        """The action for one observation; always a member of the action space."""
-        self.observations.flatten(observation, self._seen)
-        if not self._decide():
-            raise NoAction(f"no action follows from an observation with NaN: {observation!r}")
-        return self.actions.unflatten(self._chosen)
 
     def predict(
         self,
@@ -217,13 +195,3 @@ class Agent:
 
 def _exact_form(space: Space[Any]) -> dict[Any, Any]:
     return {path: stored_space(leaf) for path, leaf in leaves(space, "action")}
-
-
-@kernel
-def _act(policies: Policies, cells: Floats, exchange: Floats) -> bool:
-    flaws = exchange[-1]
-    flaws[0] = 0.0
-    sense(policies, exchange, cells, flaws, 1)
-    activate(policies.wiring, 0, cells[:, 0])
-    respond(policies, cells, exchange[policies.wiring.n_inputs :], 1)
-    return bool(flaws[0] == 0.0)

@@ -41,9 +41,7 @@ class Observations:
                 f"the observation space makes {self.size:,} inputs, not 1 to {MAX_INPUTS:,}"
             )
         lone = self.parts[0]
-        self._plain_shape = (
-            lone.shape if not lone.path and lone.counts is None and len(lone.shape) == 1 else None
-        )
+        self._plain_shape = lone.shape if not lone.path and lone.counts is None else None
 
     def batch_size(self, observation: Any) -> int | None:
         """None if this is one observation, not a batch of them."""
@@ -59,7 +57,7 @@ class Observations:
     def flatten(self, observation: Any, into: Floats, row: int | None = None) -> None:
         """Write the inputs for an observation, or for one `row` of a batch."""
         if type(observation) is np.ndarray and observation.shape == self._plain_shape:
-            into[...] = observation
+            into[...] = observation if observation.ndim == 1 else observation.ravel()
             return
         for path, shape, inputs, starts, counts in self.parts:
             try:

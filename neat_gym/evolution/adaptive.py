@@ -21,7 +21,7 @@ from neat_gym.genome import starters
 from neat_gym.genome.crossover import crossed
 from neat_gym.genome.dice import new_dice
 from neat_gym.genome.distance import Metric
-from neat_gym.genome.genes import GENE, NODE, Genomes, pack, restore_genomes
+from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
 from neat_gym.storage import State
 
@@ -213,7 +213,7 @@ class AdaptiveSearch:
 
     def state(self) -> State:
         return {
-            "first": Genomes(self.first, np.array([0, len(self.first)]), *self.shape).state(),
+            "first": alone(self.first, *self.shape).state(),
             "innovations": self.grower.table.history,
             "active": [species.state() for species in self.active],
             "dormant": [species.state() for species in self.dormant],

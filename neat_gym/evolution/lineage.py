@@ -8,7 +8,7 @@ import numpy as np
 from neat_gym.arrays import Floats, Records
 from neat_gym.evolution import cma
 from neat_gym.evolution.cma import Gaussian, Sample
-from neat_gym.genome.genes import NODE, pack, restore_genomes
+from neat_gym.genome.genes import NODE, alone, restore_genomes
 from neat_gym.storage import State
 
 NARROWEST, WIDEST = 0.07, 1.3
@@ -89,8 +89,8 @@ class Lineage(NamedTuple):
 
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "Lineage":
-        restore_genomes(pack([state["genes"]], n_inputs, n_outputs).state())
-        return Lineage(**state)._replace(gaussian=Gaussian(*state["gaussian"]))
+        genes = restore_genomes(alone(state["genes"], n_inputs, n_outputs).state()).genes
+        return Lineage(**state)._replace(genes=genes, gaussian=Gaussian(*state["gaussian"]))
 
 
 def quantile(fitness: Floats, share: float) -> float:

@@ -18,7 +18,7 @@ from neat_gym.evolution.search import Search
 from neat_gym.genome import starters
 from neat_gym.genome.crossover import crossed
 from neat_gym.genome.dice import new_dice
-from neat_gym.genome.genes import Genomes, pack, restore_genomes
+from neat_gym.genome.genes import Genomes, alone, restore_genomes
 from neat_gym.limits import MAX_INPUTS, MAX_OUTPUTS
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.genome import Genome
@@ -160,7 +160,7 @@ class Population:
             genes = mutated(packed.genes, packed.n_inputs, Rates.of(self.config), dice)
         else:
             genes = crossed(packed.genes, mate.genome.packed.genes, dice)
-        return Network(Genome(pack([genes], packed.n_inputs, packed.n_outputs)), self.encoding)
+        return Network(Genome(alone(genes, packed.n_inputs, packed.n_outputs)), self.encoding)
 
     def __len__(self) -> int:
         return self.search.genomes.size

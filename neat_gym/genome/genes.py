@@ -52,7 +52,7 @@ class Genomes(NamedTuple):
 
     def one(self, index: int) -> "Genomes":
         genes = joined([self.genes[self.offsets[index] : self.offsets[index + 1]]], GENE)
-        return Genomes(genes, np.array((0, len(genes))), self.n_inputs, self.n_outputs)
+        return alone(genes, self.n_inputs, self.n_outputs)
 
     def take(self, indices: ArrayLike) -> "Genomes":
         chosen = np.asarray(indices, np.int64)
@@ -66,6 +66,10 @@ class Genomes(NamedTuple):
         return self._asdict()
 
 
+def alone(genes: Records, n_inputs: int, n_outputs: int) -> Genomes:
+    return Genomes(genes, np.array((0, len(genes))), n_inputs, n_outputs)
+
+
 def pack(gene_lists: Sequence[Records], n_inputs: int, n_outputs: int) -> Genomes:
     offsets = np.cumsum([0, *map(len, gene_lists)], dtype=np.int64)
     return Genomes(joined(gene_lists, GENE), offsets, n_inputs, n_outputs)
@@ -73,6 +77,7 @@ def pack(gene_lists: Sequence[Records], n_inputs: int, n_outputs: int) -> Genome
 
 def restore_genomes(state: State) -> Genomes:
     """Genomes from a file, checked: kernels index with these numbers and trust them."""
+    # A file does not keep the dtype's alignment flag, and to Numba that makes it another type.
     genes, offsets = state["genes"].astype(GENE, casting="equiv"), state["offsets"].astype(np.int64)
     genomes = Genomes(genes, offsets, int(state["n_inputs"]), int(state["n_outputs"]))
     first_output, n_outputs = genomes.n_inputs + 1, genomes.n_outputs

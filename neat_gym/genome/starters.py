@@ -8,7 +8,7 @@ from numpy.random import Generator
 from neat_gym.arrays import Ints, Records, joined
 from neat_gym.config import Config
 from neat_gym.errors import InputError
-from neat_gym.genome.genes import ACTIVATIONS, FORWARD, GENE, NODE, Genomes, pack
+from neat_gym.genome.genes import ACTIVATIONS, FORWARD, GENE, NODE, Genomes, alone
 from neat_gym.genome.innovations import Innovations, link_number
 from neat_gym.jit import kernel
 from neat_gym.limits import MAX_STARTING_LINKS
@@ -92,7 +92,7 @@ def adopted(genomes: Genomes) -> Records:
 
 
 def copies(genes: Records, count: int, n_inputs: int, n_outputs: int) -> Genomes:
-    return pack([genes], n_inputs, n_outputs).take(np.zeros(count, np.int64))
+    return alone(genes, n_inputs, n_outputs).take(np.zeros(count, np.int64))
 
 
 def thinned(genomes: Genomes, most_hidden: int, rng: Generator) -> Genomes:

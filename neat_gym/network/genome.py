@@ -17,7 +17,7 @@ from neat_gym.genome.genes import (
     GENE,
     NODE,
     Genomes,
-    pack,
+    alone,
     restore_genomes,
 )
 from neat_gym.limits import MAX_INNOVATION, MAX_INPUTS, MAX_OUTPUTS, MAX_WEIGHT
@@ -157,7 +157,7 @@ class StoredGenome(Schema):
                 (link.weight, link.innovation, link.source, link.target, kind, link.enabled, 0)
             )
         genes = np.array(sorted(rows, key=lambda row: row[1]), GENE)
-        return Genome(restore_genomes(pack([genes], self.n_inputs, self.n_outputs).state()))
+        return Genome(restore_genomes(alone(genes, self.n_inputs, self.n_outputs).state()))
 
     @pydantic.model_validator(mode="after")
     def _is_a_network(self) -> Self:

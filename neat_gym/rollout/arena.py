@@ -9,9 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from neat_gym.agent.actions import Actions
-from neat_gym.agent.agent import Agent
-from neat_gym.agent.observations import Observations
 from neat_gym.arrays import Floats
 from neat_gym.errors import InputError, whole_number
 from neat_gym.processes import usable_cores
@@ -47,8 +44,8 @@ class Arena:
             if not source.ready_made:
                 self._cleanup.callback(made.close)
             self.env, self._limit = peel(made)
-            self.observations = Observations(self.env.observation_space)
-            self.actions = Actions(self.env.action_space)
+            self._here = GymPlayer(self.env)
+            self.observations, self.actions = self._here.observations, self._here.actions
             self.task = task_of(self.env)
             self.has_test = any(trials.needed for trials in self.task.success)
             self.threshold = threshold_of(made, registered=source.description.id is not None)
@@ -69,7 +66,7 @@ class Arena:
         elif compiled:
             outcomes = self._lanes.play(batch, range(batch.size))
         elif self._workers == 1 or (self._workers is None and usable_cores() == 1):
-            outcomes = GymPlayer(self.env).play(batch, range(batch.size))
+            outcomes = self._here.play(batch, range(batch.size))
         elif self._workers is None or self._compiled is not None:
             outcomes = self._pool_where_paying.play(batch)
         else:
@@ -98,9 +95,7 @@ class Arena:
 
     def play_until(self, batch: Batch, deadline: float) -> Floats:
         """The returns of as many of one network's episodes as end in time, played here."""
-        agent = Agent(
-            batch.networks[0], self.env.observation_space, self.env.action_space, batch.scaling
-        )
+        agent = self._here.cast(batch)
 
         def act(observation: Any) -> Any:
             if time.monotonic() > deadline:
@@ -129,7 +124,7 @@ class Arena:
 
     @functools.cached_property
     def _pool_where_paying(self) -> PoolWherePaying:
-        pool = PoolWherePaying(self.source, GymPlayer(self.env), self._workers or usable_cores())
+        pool = PoolWherePaying(self.source, self._here, self._workers or usable_cores())
         return self._cleanup.enter_context(contextlib.closing(pool))
 
     def close(self) -> None:

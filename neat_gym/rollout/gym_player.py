@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from neat_gym.agent.agent import Agent, NoAction
+from neat_gym.agent.actions import Actions
+from neat_gym.agent.actor import Cast, NoAction
+from neat_gym.agent.observations import Observations
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import Env
 from neat_gym.task import Outcomes
@@ -15,22 +17,20 @@ from neat_gym.task import Outcomes
 class GymPlayer:
     def __init__(self, env: Env) -> None:
         self.env = env
+        self.observations = Observations(env.observation_space)
+        self.actions = Actions(env.action_space)
+
+    def cast(self, batch: Batch) -> Cast:
+        return Cast(batch.networks.wiring, batch.scaling, self.observations, self.actions)
 
     def play(self, batch: Batch, episodes: range) -> Outcomes:
-        outcomes, agent, spaces = (
-            batch.blank_outcomes(),
-            None,
-            (self.env.observation_space, self.env.action_space),
-        )
+        outcomes, cast = batch.blank_outcomes(), self.cast(batch)
+        returns, steps, terminated = outcomes
         for episode in episodes:
             network, start = divmod(episode, len(batch.starts))
-            if agent is None or start == 0:
-                agent = Agent(batch.networks[network], *spaces, batch.scaling)
-            agent.reset()
-            outcome = play_episode(self.env, agent.act, batch.starts[start], batch.step_limit)
-            outcomes.returns[episode], outcomes.steps[episode], outcomes.terminated[episode] = (
-                outcome
-            )
+            cast.become(network)
+            outcome = play_episode(self.env, cast.act, batch.starts[start], batch.step_limit)
+            returns[episode], steps[episode], terminated[episode] = outcome
             if batch.winning_return <= outcome[0] < math.inf:
                 break
         return outcomes

@@ -15,7 +15,7 @@ from neat_gym.view.palette import SERIES
 from neat_gym.view.style import new_axes, new_figure
 
 ENV, POPULATION, STEPS_A_SECOND = "NeatGym/Quadruped-v0", 150, 50
-CHILDREN = 50
+CHILDREN = 200
 LEG_NAMES = ("front left", "front right", "back left", "back right")
 OPERATORS = ("mutation", "crossover")
 
@@ -141,7 +141,7 @@ def details(rows: dict[str, list[Row]]) -> Figure:
 STUDY = Study(
     "Quadruped",
     [
-        Condition(name, run=run, runs=5, encoding=encoding, generations=60)
+        Condition(name, run=run, runs=5, encoding=encoding, generations=500)
         for name, encoding in (("HyperNEAT", "hyperneat"), ("FT-NEAT", "fixed"))
     ],
     columns=[

@@ -64,6 +64,9 @@ class Quadruped(Drawn):
         self.pays_distance: bool = reward == "distance"
         self.model: Any = mujoco.MjModel.from_xml_string(xml())
         self.data: Any = mujoco.MjData(self.model)
+        # Views into `data`, each lookup of which costs time.
+        self._targets, self._pose = self.data.ctrl, self.data.qpos
+        self._speeds, self._touch = self.data.qvel[6:], self.data.sensordata
         self.observation_space = Box(-1.0, 1.0, (4, 5), np.float32)
         self.action_space = Box(-1.0, 1.0, (4, 3), np.float32)
 
@@ -74,24 +77,21 @@ class Quadruped(Drawn):
         mujoco.mj_resetData(self.model, self.data)
         mujoco.mj_forward(self.model, self.data)
         self._paid, self._reversals, self._directions = 0.0, 0, [0.0] * 12
-        return self._observe(self.data.qpos.tolist(), self.data.sensordata.tolist()), {
-            "distance": 0.0
-        }
+        return self._observe(self._pose.tolist(), self._touch.tolist()), {"distance": 0.0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        # Plain lists from here on: on twelve numbers they are quicker than NumPy.
-        data, targets = self.data, np.ravel(action).tolist()
-        if len(targets) != 12 or not math.isfinite(sum(targets)):
+        # Plain lists where there is a choice: on twelve numbers they are quicker than NumPy.
+        targets = np.asarray(action, np.float64).ravel()
+        if len(targets) != 12 or not math.isfinite(sum(targets.tolist())):
             raise InputError(f"the action must be 4 x 3 finite numbers, not NaN, got {action!r}")
-        data.ctrl = [
-            math.pi * (1.0 if target > 1 else -1.0 if target < -1 else target) for target in targets
-        ]
-        mujoco.mj_step(self.model, data, SUBSTEPS)
-        for joint, speed in enumerate(data.qvel.tolist()[6:]):
-            if not -STILL < speed < STILL:
-                self._reversals += speed * self._directions[joint] < 0
-                self._directions[joint] = speed
-        pose, touch = data.qpos.tolist(), data.sensordata.tolist()
+        np.multiply(targets, math.pi, self._targets)
+        mujoco.mj_step(self.model, self.data, SUBSTEPS)
+        directions = self._directions
+        for joint, speed in enumerate(self._speeds.tolist()):
+            if speed * directions[joint] <= 0 and not -STILL < speed < STILL:
+                self._reversals += directions[joint] != 0
+                directions[joint] = speed
+        pose, touch = self._pose.tolist(), self._touch.tolist()
         distance = math.hypot(pose[0], pose[1])
         earned = distance if self.pays_distance else 2.0 ** min(distance**2, 1000)
         reward, self._paid = earned - self._paid, earned
@@ -106,10 +106,9 @@ class Quadruped(Drawn):
             math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)) / math.pi,
             math.sin(math.tau * self.clock * self.data.time),
         )
-        angles = [math.remainder(angle / math.pi, 2) for angle in pose[7:]]
+        cells = [(angle / math.pi + 1) % 2 - 1 for angle in pose[7:]]
+        for leg in (3, 2, 1, 0):
+            cells[3 * leg + 3 : 3 * leg + 3] = 1.0 if touch[leg] > 0 else 0.0, last[leg]
         if self.render_mode == "human":
             self.render()
-        return np.array(
-            [(*angles[3 * leg : 3 * leg + 3], touch[leg] > 0, last[leg]) for leg in range(4)],
-            np.float32,
-        )
+        return np.array(cells, np.float32).reshape(4, 5)

@@ -4,6 +4,8 @@ Sizes and masses are the paper's. The motors, friction and time step are ours. W
 motors no early gait gets as far as toppling over does, and evolution never leaves that.
 """
 
+import math
+
 LEGS = {"FL": (1, 1), "FR": (1, -1), "BL": (-1, 1), "BR": (-1, -1)}
 """Front or back, left or right."""
 JOINTS = ("swing", "spread", "knee")
@@ -41,7 +43,7 @@ def xml() -> str:
       <default>
         <joint damping="0.8" armature="0.01"/>
         <geom contype="1" conaffinity="0" friction="1.5"/>
-        <position kp="40" forcerange="-12 12"/>
+        <position kp="40" forcerange="-12 12" ctrlrange="{-math.pi} {math.pi}"/>
       </default>
       <worldbody>
         <geom type="plane" size="0 0 1" contype="0" conaffinity="1"/>
