@@ -91,6 +91,20 @@ def test_a_saved_population_goes_on_exactly(preset, tmp_path):
     )
 
 
+@both_searches
+def test_a_population_can_be_saved_and_loaded_again_and_again(preset, tmp_path):
+    """Long enough for loaded species to stall, grow and be crossed with newer ones."""
+    config = Config(recurrent=True, population_size=10, threshold=0.1)
+    resumed, straight = (Population(2, 1, seed=0, preset=preset, config=config) for _ in range(2))
+    for stretch in np.random.default_rng(0).random((20, 100, 10)):
+        resumed.save(tmp_path / "population")
+        resumed = Population.load(tmp_path / "population")
+        for fitness in stretch:
+            resumed.tell(fitness)
+            straight.tell(fitness)
+    assert (resumed.genomes, resumed.species) == (straight.genomes, straight.species)
+
+
 def test_a_damaged_population_file_is_refused(tmp_path):
     file = tmp_path / "population"
     Population(2, 1, seed=0).save(file)
