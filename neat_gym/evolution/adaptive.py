@@ -13,10 +13,10 @@ from numpy.random import Generator
 from neat_gym.arrays import Floats, Records, joined
 from neat_gym.config import Config
 from neat_gym.evolution import cma
+from neat_gym.evolution.assignment import assign
 from neat_gym.evolution.cma import Gaussian, Sample
 from neat_gym.evolution.growth import Grower
 from neat_gym.evolution.lineage import Lineage, quantile
-from neat_gym.evolution.speciation import assign
 from neat_gym.genome import starters
 from neat_gym.genome.crossover import crossed
 from neat_gym.genome.dice import new_dice
@@ -154,9 +154,7 @@ class AdaptiveSearch:
         everyone = [stalled, *self.dormant] if leads else [*self.dormant, stalled]
         everyone[1:] = sorted(everyone[1:], key=lambda species: -species.level)
         centres = pack([species.centre for species in everyone], *self.shape)
-        niches = assign(
-            centres, centres.take([]), Metric.of(self.config), self.config.threshold
-        ).species_of
+        niches = assign(centres, centres.take([]), Metric.of(self.config), self.config.threshold)
         self.dormant = [
             everyone[first] for first in np.unique(niches, return_index=True)[1][:MOST_DORMANT]
         ]

@@ -29,6 +29,15 @@ class Metric(NamedTuple):
             DIVIDE_FROM[config.distance_divisor],
         )
 
+    def most_unshared(self, threshold: float) -> float:
+        """The most links that only one of two genomes within `threshold` can have; maybe inf."""
+        least = min(self.excess, self.disjoint)
+        if least == 0 or self.divide_from < math.inf or not (count := threshold / least) < 1e9:
+            return math.inf
+        # Unless the arithmetic is exact, rounding may bring one more under the threshold.
+        exact = self.excess.is_integer() and self.disjoint.is_integer()
+        return math.ceil(count) - 1 if exact else math.floor(count * (1 + 1e-12))
+
 
 @inline
 def distance(a: Records, b: Records, metric: Metric) -> float:
@@ -60,24 +69,3 @@ def distance(a: Records, b: Records, metric: Metric) -> float:
         structure /= size
     weights = metric.weight * weight_gap / max(matching, 1)
     return float(structure + weights + metric.activation * other_functions)
-
-
-@inline
-def sketch(genes: Records) -> int:
-    """A genome's links folded into 64 bits, for `least_distance`."""
-    bits = 0
-    for gene in genes:
-        bits ^= (gene.kind != NODE) << (gene.innovation & 63)
-    return bits
-
-
-@inline
-def least_distance(sketch_a: int, sketch_b: int, metric: Metric) -> float:
-    """A cheap lower bound: each bit that differs proves a link that only one genome has."""
-    if metric.divide_from < math.inf:
-        return 0.0
-    bits, unshared = sketch_a ^ sketch_b, 0
-    while bits:  # LLVM turns this into one instruction
-        bits, unshared = bits & (bits - 1), unshared + 1
-    # A hair less, so that rounding can never lift the bound above the distance.
-    return unshared * min(metric.excess, metric.disjoint) * (1 - 1e-12)

@@ -96,7 +96,7 @@ def test_a_population_can_be_saved_and_loaded_again_and_again(preset, tmp_path):
     """Long enough for loaded species to stall, grow and be crossed with newer ones."""
     config = Config(recurrent=True, population_size=10, threshold=0.1)
     resumed, straight = (Population(2, 1, seed=0, preset=preset, config=config) for _ in range(2))
-    for stretch in np.random.default_rng(0).random((20, 100, 10)):
+    for stretch in np.random.default_rng(0).random((10, 300, 10)):
         resumed.save(tmp_path / "population")
         resumed = Population.load(tmp_path / "population")
         for fitness in stretch:

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from neat_gym import Config, Population
+from neat_gym.evolution.assignment import assign
 from neat_gym.evolution.paper import SPECIES
 from neat_gym.evolution.sharing import apportion, may_breed, shared_fitness
-from neat_gym.evolution.speciation import assign, speciate
-from neat_gym.genome.distance import Metric
+from neat_gym.evolution.speciation import speciate
+from neat_gym.genome.distance import Metric, distance
 from support import drift, with_links
 
 
@@ -24,15 +27,42 @@ def test_a_genome_joins_the_first_species_in_range_not_the_nearest():
         flat([0, 1, 6, 7, 8], 1.75),
     )
     assignment = assign(genomes, representatives, Metric.of(Config()), 3.0)
-    assert assignment.species_of.tolist() == [0, 0, 1, 0, 2, 2]
+    assert assignment.tolist() == [0, 0, 1, 0, 2, 2]
     # Members of one species need not be compatible with each other.
-    assert assign(genomes.take([1]), genomes.take([0]), Metric.of(Config()), 3.0).species_of == [1]
+    assert assign(genomes.take([1]), genomes.take([0]), Metric.of(Config()), 3.0) == [1]
 
 
 def test_a_distance_equal_to_the_threshold_founds_a_species():
     a, c = with_links(flat(range(5), 0.0)), with_links(flat(range(6), 1.0))
-    assert assign(c, a, Metric.of(Config()), 3.0).species_of == [0]
-    assert assign(c, a, Metric.of(Config(weight_coefficient=3.0)), 4.0).species_of == [1]
+    assert assign(c, a, Metric.of(Config()), 3.0) == [0]
+    assert assign(c, a, Metric.of(Config(weight_coefficient=3.0)), 4.0) == [1]
+
+
+@given(
+    st.integers(0, 9999),
+    st.sampled_from([0.3, 0.9, 1, 2.5, 3, 4, 7, 12]),
+    st.sampled_from([0, 0.1, 0.3, 1, 2]),
+    st.sampled_from([0.3, 1]),
+    st.sampled_from(["one", "one", "size"]),
+)
+def test_assignment_equals_trying_every_species_in_turn(seed, threshold, excess, disjoint, divisor):
+    rng = np.random.default_rng(seed)
+    metric = Metric.of(
+        Config(excess_coefficient=excess, disjoint_coefficient=disjoint, distance_divisor=divisor)
+    )
+    numbers = [0, 1, 2, 3, 5, 64, 65, 128, 130, 259]
+    links = [rng.permutation(numbers)[: rng.integers(8)].tolist() for _ in range(40)]
+    everyone = with_links(*(flat(sorted(own), rng.choice([0.0, 0.0, 1.0])) for own in links))
+    standing, expected = [everyone.one(index).genes for index in range(10)], []
+    for genes in (everyone.one(index).genes for index in range(10, 40)):
+        near = [
+            distance(genes.view(np.recarray), one.view(np.recarray), metric) < threshold
+            for one in standing
+        ]
+        expected.append([*near, True].index(True))
+        standing += [genes] * (not any(near))
+    found = assign(everyone.take(range(10, 40)), everyone.take(range(10)), metric, float(threshold))
+    assert found.tolist() == expected
 
 
 def test_sharing_gives_offspring_by_mean_fitness():

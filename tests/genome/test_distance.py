@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config
-from neat_gym.genome.distance import Metric, distance, least_distance, sketch
+from neat_gym.genome.distance import Metric, distance
 from neat_gym.genome.starters import fully_wired
 from neat_gym.jit import kernel
 from support import with_links
@@ -15,11 +15,11 @@ C = {number: weight + 1.0 for number, weight in A.items()} | {5: 0.0}
 
 @kernel
 def measure(a, b, metric):
-    return distance(a, b, metric), least_distance(sketch(a), sketch(b), metric)
+    return distance(a, b, metric)
 
 
 def between(a, b, **settings):
-    return measure(with_links(a).genes, with_links(b).genes, Metric.of(Config(**settings)))[0]
+    return measure(with_links(a).genes, with_links(b).genes, Metric.of(Config(**settings)))
 
 
 def test_three_excess_and_two_disjoint_genes():
@@ -44,15 +44,14 @@ def test_the_20_gene_rule_makes_the_distance_jump():
 def test_nodes_with_other_functions_add_to_the_distance():
     a, b = (fully_wired(1, 3, 0, 0, 1)[:3].copy() for _ in range(2))
     b["activation"][:2] = 2
-    assert measure(a, b, Metric.of(Config(activation_coefficient=1.5)))[0] == 3.0
+    assert measure(a, b, Metric.of(Config(activation_coefficient=1.5))) == 3.0
 
 
 genomes = st.dictionaries(st.integers(0, 200), st.floats(-8, 8), min_size=1, max_size=40)
 
 
 @given(genomes, genomes, st.sampled_from(["one", "size", "size_from_20"]))
-def test_the_distance_is_symmetric_and_above_its_cheap_bound(a, b, divisor):
-    metric = Metric.of(Config(distance_divisor=divisor, excess_coefficient=0.7))
-    exact, bound = measure(with_links(a).genes, with_links(b).genes, metric)
-    assert bound <= exact == measure(with_links(b).genes, with_links(a).genes, metric)[0]
+def test_the_distance_is_symmetric(a, b, divisor):
+    settings = {"distance_divisor": divisor, "excess_coefficient": 0.7}
+    assert between(a, b, **settings) == between(b, a, **settings)
     assert between(a, a) == 0

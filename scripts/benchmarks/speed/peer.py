@@ -1,6 +1,9 @@
 """neat-python, driven as its documentation shows, with the 2002 paper's rates."""
 
 import configparser
+import contextlib
+import io
+import math
 import random
 import tempfile
 import time
@@ -8,6 +11,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import neat
+import neat.export
 import numpy as np
 
 
@@ -92,8 +96,11 @@ def network(genome, settings):
     return kind.create(genome, settings)
 
 
-def evolve(settings, fitness, seconds):
-    """Evolve for at least this long. Returns the population, and genomes a second."""
+def evolve(settings, fitness, seconds, generations=math.inf):
+    """The population and its genomes a second, over `generations` or those begun in `seconds`.
+
+    Stopping early favours neat-python, since genomes grow as a run goes on.
+    """
     random.seed(10_000)
     population, count = neat.Population(settings), 0
 
@@ -103,9 +110,24 @@ def evolve(settings, fitness, seconds):
             genome.fitness, count = fitness(network(genome, settings)), count + 1
 
     began = time.perf_counter()
-    while time.perf_counter() < began + seconds:
+    while time.perf_counter() < began + seconds and population.generation < generations:
         population.run(measure, 1)
     return population, count / (time.perf_counter() - began)
+
+
+def save(population, name):
+    with contextlib.redirect_stdout(io.StringIO()):
+        neat.Checkpointer(1, filename_prefix=name).save_checkpoint(
+            population.config, population.population, population.species, 0
+        )
+
+
+def load(name):
+    return neat.Checkpointer.restore_checkpoint(f"{name}0")
+
+
+def export(net, name):
+    neat.export.export_network_json(net, name)
 
 
 def xor_fitness(net):
@@ -116,20 +138,23 @@ def xor_fitness(net):
 
 def steps_per_second(name, seconds):
     env, steps = gym.make(name), 0
-    discrete = isinstance(env.action_space, gym.spaces.Discrete)
+    discrete, seen = isinstance(env.action_space, gym.spaces.Discrete), env.observation_space
+    flat = isinstance(seen, gym.spaces.Box)
 
     def episode(net):
         nonlocal steps
         observation, total, ended = env.reset()[0], 0.0, False
         while not ended:
-            outputs = net.activate(observation.tolist())
+            outputs = net.activate(
+                (observation if flat else gym.spaces.flatten(seen, observation)).tolist()
+            )
             action = outputs.index(max(outputs)) if discrete else np.array(outputs, np.float32)
             observation, reward, terminated, truncated, _ = env.step(action)
             total, ended, steps = total + reward, terminated or truncated, steps + 1
         return float(total)
 
     settings = config(
-        env.observation_space.shape[0],
+        gym.spaces.flatdim(seen),
         env.action_space.n if discrete else env.action_space.shape[0],
     )
     began = time.perf_counter()

@@ -1,0 +1,123 @@
+"""`train`: solving, the lanes, the rate against neat-python, and workers."""
+
+import statistics
+import time
+
+import gymnasium as gym
+import peer
+from stopwatch import BLIND, NEVER, POLES, SEED, XOR, seconds, section
+
+import neat_gym
+from neat_gym import Config
+from neat_gym.rollout.arena import Arena
+from neat_gym.rollout.episodes import Batch, Start
+from neat_gym.rollout.source import Source
+
+COMPILED = (
+    "CartPole-v1",
+    "Pendulum-v1",
+    "Acrobot-v1",
+    "MountainCar-v0",
+    "MountainCarContinuous-v0",
+)
+PLAIN_PYTHON = ("Blackjack-v1", "FrozenLake-v1", "LunarLander-v3")
+
+
+def rate(result, key, skip=1):
+    """Per second, after the first generations, which load kernels and start workers."""
+    first, last = result.history[skip], result.history[-1]
+    return (last[key] - first[key]) / (last["seconds"] - first["seconds"])
+
+
+@section("Task", "Search", "Runs", "Median ms a run, one thread", "All cores")
+def solving():
+    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 20), (BLIND, 40)):
+        for preset in ("paper", None):
+            neat_gym.train(task, seed=0, preset=preset)
+            medians = [
+                1e3
+                * statistics.median(
+                    seconds(neat_gym.train, task, seed=SEED + run, preset=preset, workers=workers)
+                    for run in range(runs)
+                )
+                for workers in (1, None)
+            ]
+            yield task, preset or "adaptive", runs, *medians
+
+
+@section("Double pole, one core", "Hidden nodes", "Million steps/s")
+def lanes():
+    champions = [neat_gym.train(POLES, seed=SEED + run, preset="paper").agent for run in range(30)]
+    with Arena(Source(POLES), workers=1) as arena:
+        for hidden, agent in sorted({agent.genome.n_hidden: agent for agent in champions}.items())[
+            :4:3
+        ]:
+            for width in (32, 8, 1):
+                batch = Batch(agent.network.as_batch(), agent.scaling, (Start(0),) * width, 100_000)
+                yield (
+                    f"{width} lanes",
+                    hidden,
+                    width * 0.1 / min(seconds(arena.play, batch) for _ in range(3)),
+                )
+
+
+@section("`train`", "neat-python", "One core", "Ratio", "All cores", "Ratio")
+def training():
+    def row(title, theirs, key, task, **options):
+        results = (
+            neat_gym.train(task, seed=SEED, target=NEVER, workers=count, **options)
+            for count in (1, None)
+        )
+        one, every = (rate(result, key) for result in results)
+        return title, theirs, one, one / theirs, every, every / theirs
+
+    for size, generations in ((50, 100), (150, 100), (10_000, 10), (100_000, 10)):
+        theirs = peer.evolve(peer.config(2, 1, size), peer.xor_fitness, 1.5, generations)[1]
+        for preset in ("paper", None):
+            yield row(
+                f"XOR, {generations} generations of {size:,}, {preset or 'default'}: genomes/s",
+                theirs,
+                "evaluations",
+                XOR,
+                preset=preset,
+                config=Config(population_size=size),
+                max_evaluations=size * generations,
+            )
+    for name in COMPILED:
+        yield row(f"{name}: steps/s", peer.steps_per_second(name, 1), "steps", name, max_seconds=1)
+    for name in PLAIN_PYTHON:
+        yield row(f"{name}: steps/s", peer.steps_per_second(name, 2), "steps", name, max_seconds=4)
+
+
+def replay_rate(name, agent, duration):
+    """The bare environment's steps/s, on the actions that `agent` takes in it."""
+    env, episodes = gym.make(name), []
+    while sum(map(len, episodes)) < 3000:
+        observation, ended = env.reset(seed=len(episodes))[0], False
+        episodes.append([])
+        while not ended:
+            episodes[-1].append(agent.act(observation))
+            observation, _, *endings, _ = env.step(episodes[-1][-1])
+            ended = any(endings)
+    began, steps = time.perf_counter(), 0
+    while time.perf_counter() < began + duration:
+        for seed, actions in enumerate(episodes):
+            env.reset(seed=seed)
+            for action in actions:
+                env.step(action)
+            steps += len(actions)
+    return steps / (time.perf_counter() - began)
+
+
+@section("Steps/s", "Bare environment", "One worker", "Share of bare", "Two workers", "Times one")
+def workers():
+    for name, evaluations in (("LunarLander-v3", 900), ("Hopper-v5", 200)):
+        results = [
+            neat_gym.train(
+                name, seed=SEED, target=NEVER, workers=count, max_evaluations=evaluations
+            )
+            for count in (1, 2)
+        ]
+        one, two = (rate(result, "steps") for result in results)
+        bare = replay_rate(name, results[0].agent, 2)
+        yield name, bare, one, one / bare, two, two / one
