@@ -31,7 +31,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # arrays and never allocate, so `_nrt=False` can drop the reference counting from their loops.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 UNUSED_CACHE_SECONDS = 30 * 24 * 3600
-_entry_points: dict[tuple[Any, bytes], Any] = {}
+_entry_points: dict[tuple[Any, bytes], Callable[..., Any]] = {}
 CONSTANT = (int, float, tuple, np.ndarray, np.generic)
 _constants_compiled: dict[FunctionType, list[str]] = {}
 """Numba freezes a function's globals for the life of the process."""
@@ -67,12 +67,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
-def bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
-    """A kernel with its arguments fixed, so that their types are worked out only once."""
+def entry_point(function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
+    """A kernel for arguments of just these types, which it then takes on trust."""
     dispatcher, key = compiled(inspect.unwrap(function)), (function, compute_fingerprint(args))
     if key not in _entry_points:
         _entry_points[key] = dispatcher.compile(tuple(map(numba.typeof, args)))
-    return functools.partial(_entry_points[key], *args)
+    return _entry_points[key]
+
+
+def bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
+    """A kernel with its arguments fixed, so that their types are worked out only once."""
+    return functools.partial(entry_point(function, *args), *args)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from typing import IO, Any, TypeVar
 
 import numpy as np
 import pydantic
+import pydantic_core
 
 from neat_gym.errors import InputError, WriteError
 from neat_gym.limits import MAX_JSON_BYTES
@@ -98,9 +99,9 @@ def read_text(path: PathLike, max_bytes: int) -> str:
 
 
 def write_json(path: PathLike, kind: str, body: pydantic.BaseModel) -> None:
-    text = json.dumps(_header(kind) | body.model_dump(mode="json"), indent=1, allow_nan=False)
+    text = pydantic_core.to_json(_header(kind) | body.model_dump(mode="json"), indent=1)
     with replacing(path) as file:
-        file.write(f"{text}\n".encode())
+        file.write(text + b"\n")
 
 
 def read_json(path: PathLike, kind: str, schema: type[Model]) -> Model:

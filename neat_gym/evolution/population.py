@@ -20,9 +20,10 @@ from neat_gym.genome.crossover import crossed
 from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import Genomes, alone, restore_genomes
 from neat_gym.limits import MAX_INPUTS, MAX_OUTPUTS
+from neat_gym.network.batch import Networks
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.genome import Genome
-from neat_gym.network.network import Network, Networks
+from neat_gym.network.network import Network
 from neat_gym.storage import PathLike, State, read_state, unpacking, write_state
 from neat_gym.substrate import Substrate
 

@@ -71,6 +71,9 @@ def _activate_graph(wiring: Wiring, index: int, cells: Floats) -> None:
             cells[2 * cell + 1] = cells[2 * cell]
 
 
+activate_one = kernel(activate)
+
+
 @kernel
 def activate_rows(wiring: Wiring, inputs: Floats, cells: Floats) -> None:
     """Step each network on its own row of `inputs` and of `cells`."""

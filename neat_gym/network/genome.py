@@ -142,7 +142,7 @@ class StoredGenome(Schema):
     def of(cls, genome: Genome) -> Self:
         genes = genome.packed.genes
         is_node = genes["kind"] == NODE
-        return cls(
+        return cls.model_construct(  # a genome in memory is sound
             n_inputs=genome.n_inputs,
             n_outputs=genome.n_outputs,
             nodes=_nodes(genes[is_node]),

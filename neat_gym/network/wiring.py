@@ -175,7 +175,7 @@ def _write_links(
     genes: Records, walk: Walk, wiring: Wiring, position: int, first: int
 ) -> tuple[int, bool]:
     """Write a chain of links by row from `first` on. Return their end, and if any is delayed."""
-    links, end, delayed = wiring.links, first, False
+    links, end, delayed, in_order = wiring.links, first, False, True
     while position != NONE:
         gene = genes[position]
         cell = (
@@ -183,17 +183,30 @@ def _write_links(
             if gene.source <= wiring.n_inputs
             else walk.visits[walk.position[gene.source]].cell
         )
-        row, place = 2 * cell + (gene.kind == DELAYED), end
-        while place > first and links[place - 1].row > row:
-            links[place] = links[place - 1]
-            place -= 1
-        links[place].weight, links[place].row, links[place].gene = gene.weight, row, position
-        position, end, delayed = (
-            walk.visits[position].next,
-            end + 1,
-            delayed | (gene.kind == DELAYED),
-        )
+        link = links[end]
+        link.weight, link.row, link.gene = gene.weight, 2 * cell + (gene.kind == DELAYED), position
+        in_order &= end == first or links[end - 1].row < link.row
+        delayed |= gene.kind == DELAYED
+        position, end = walk.visits[position].next, end + 1
+    if not in_order:
+        _sort_by_row(links[first:end])
     return end, delayed
+
+
+@inline
+def _sort_by_row(links: Records) -> None:
+    """Shellsort: in place, and not quadratic when every input also has a delayed link."""
+    gap = 1
+    while gap < len(links) // 4:
+        gap = 3 * gap + 1
+    while gap:
+        for place in range(gap, len(links)):
+            weight, row, gene = links[place].weight, links[place].row, links[place].gene
+            while place >= gap and links[place - gap].row > row:
+                links[place] = links[place - gap]
+                place -= gap
+            links[place].weight, links[place].row, links[place].gene = weight, row, gene
+        gap //= 3
 
 
 @kernel

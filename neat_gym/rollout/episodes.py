@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym.arrays import Floats
-from neat_gym.network.network import Networks
+from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
 
 

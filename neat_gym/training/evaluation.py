@@ -8,6 +8,7 @@ from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.arrays import Floats, Ints
 from neat_gym.errors import whole_number
+from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import EnvLike, Source
@@ -75,7 +76,10 @@ def evaluate(
     with Arena(Source.recall(agent.environment, env, env_args), workers) as arena:
         same_task = arena.source.is_that(trained)
         agent = agent.fitted_to(arena.env, same_task)
-        networks, starts = agent.network.as_batch(), tuple(map(Start, range(seed, seed + episodes)))
+        networks, starts = (
+            Networks.of(agent.network),
+            tuple(map(Start, range(seed, seed + episodes))),
+        )
         outcomes = arena.play(
             Batch(networks, agent.scaling, starts, arena.step_limit(step_limit)), real=True
         )

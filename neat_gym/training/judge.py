@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym.arrays import Floats
-from neat_gym.network.network import Networks
+from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch
 from neat_gym.storage import State

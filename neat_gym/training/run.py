@@ -14,7 +14,7 @@ from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
 from neat_gym.genome.genes import restore_genomes
-from neat_gym.network.network import Networks
+from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.storage import State

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from neat_gym.arrays import Floats
-from neat_gym.network.network import Networks
+from neat_gym.network.batch import Networks
 
 Play = Callable[[Networks, int], Floats]
 """Returns by network and episode, on a given number of new starts that the networks share."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym.arrays import Floats, Ints
-from neat_gym.network.network import Networks
+from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.task import Outcomes, Trials

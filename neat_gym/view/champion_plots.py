@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.errors import InputError
+from neat_gym.network.batch import Networks
 from neat_gym.network.network import Network
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import EnvLike, Source
@@ -173,7 +174,7 @@ def starts(
         agent.check_spaces(arena.env.observation_space, arena.env.action_space)
         if (trials := mappable_trials(arena.task)) is None:
             raise InputError(f"{arena.source.label} has no grid of test starts to map")
-        outcomes = play_trials(arena, agent.network.as_batch(), agent.scaling, trials)
+        outcomes = play_trials(arena, Networks.of(agent.network), agent.scaling, trials)
     values, (outer_x, outer_y, inner_x, inner_y) = zip(
         *(np.unique(column, return_inverse=True) for column in np.asarray(trials.starts).T[:4]),
         strict=True,

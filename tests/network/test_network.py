@@ -1,6 +1,8 @@
+import copy
 import functools
 import json
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -121,10 +123,26 @@ def test_an_unsound_genome_is_refused(tmp_path, hidden, links, message):
         network_of(tmp_path, hidden, links)
 
 
+def test_a_network_outlives_its_generation_with_its_memory_and_without_the_others():
+    population = drift(drifting(0, recurrent=True), 30)
+    networks = population.ask()
+    kept, alone = networks[3], Network(population.genomes[3])
+    assert kept.genome.recurrent and kept([1, 2, 3]).tolist() == alone([1, 2, 3]).tolist()
+    others = [weakref.ref(array) for array in (networks.genomes.genes, networks.wiring.links)]
+    del networks
+    drift(population, 1)
+    assert [array() for array in others] == [None, None]
+    copied = copy.deepcopy(kept)
+    assert kept([3, 2, 1]).tolist() == copied([3, 2, 1]).tolist() == alone([3, 2, 1]).tolist()
+
+
 def test_inputs_of_the_wrong_shape_are_named():
     networks = drifting(0).ask()
     with pytest.raises(InputError, match=r"shape \(3,\), got \(2,\)"):
         networks[0]([1, 2])
+    for wrong in (1.0, [1.0], [[1, 2, 3]], [[1], [2], [3]], "abc", None):
+        with pytest.raises(InputError, match=r"shape \(3,\)"):
+            networks[0](wrong)
     with pytest.raises(InputError, match=r"shape \(8, 3\), got \(3,\)"):
         networks([1, 2, 3])
 

@@ -4,6 +4,7 @@ import pytest
 
 import neat_gym
 from neat_gym.compiled import CompiledEnv, Physics
+from neat_gym.network.batch import Networks
 from neat_gym.rollout import compiled_player
 from neat_gym.rollout.compiled_player import CompiledPlayer
 from neat_gym.rollout.episodes import Batch, Start
@@ -26,7 +27,7 @@ def test_a_champions_trajectory_is_the_same_bit_for_bit(name, file, steps, n_lan
         checkpoints[step] = total, env.unwrapped.state.tolist()
     player = CompiledPlayer(gym.make(name).unwrapped)
     for step in (1, 2, 150, steps):
-        batch = Batch(agent.network.as_batch(), agent.scaling, (Start(0),) * n_lanes, step)
+        batch = Batch(Networks.of(agent.network), agent.scaling, (Start(0),) * n_lanes, step)
         returns = player.play(batch, range(n_lanes)).returns
         states = player._idle[0].world.block[:6, :n_lanes].T
         assert list(zip(returns, states.tolist(), strict=True)) == [checkpoints[step]] * n_lanes

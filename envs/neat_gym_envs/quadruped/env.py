@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from neat_gym import Config, InputError, Substrate, Task, grid
+from neat_gym.arrays import Floats
 from neat_gym.errors import import_extra
 from neat_gym_envs.quadruped.model import JOINTS, LEGS, SUBSTEPS, xml
 from neat_gym_envs.rendering import Drawn
@@ -65,8 +66,10 @@ class Quadruped(Drawn):
         self.model: Any = mujoco.MjModel.from_xml_string(xml())
         self.data: Any = mujoco.MjData(self.model)
         # Views into `data`, each lookup of which costs time.
-        self._targets, self._pose = self.data.ctrl, self.data.qpos
-        self._speeds, self._touch = self.data.qvel[6:], self.data.sensordata
+        self._targets: Floats = self.data.ctrl
+        self._pose: Floats = self.data.qpos
+        self._speeds: Floats = self.data.qvel[6:]
+        self._touch: Floats = self.data.sensordata
         self.observation_space = Box(-1.0, 1.0, (4, 5), np.float32)
         self.action_space = Box(-1.0, 1.0, (4, 3), np.float32)
 

@@ -11,6 +11,7 @@ import neat_gym
 from neat_gym import Config, Population
 
 PEER_SECONDS = 1.0
+ALL_ALIKE, NONE_ALIKE = 1e6, 1e-6
 
 
 class Case(NamedTuple):
@@ -22,7 +23,7 @@ class Case(NamedTuple):
     size: int = 150
     generations: int = 10
     recurrent: bool = False
-    species: int | None = None
+    threshold: float = 3.0
 
     def __str__(self):
         shape = " x ".join(map(str, filter(None, (self.n_inputs, self.hidden, self.n_outputs))))
@@ -30,7 +31,7 @@ class Case(NamedTuple):
         return (
             f"{shape}, {links:,} links{', recurrent' * self.recurrent}; "
             f"{self.generations:,} generations of {self.size:,}"
-            + (f" in {self.species} species" if self.species else "")
+            + {ALL_ALIKE: ", one species", NONE_ALIKE: ", a species each"}.get(self.threshold, "")
         )
 
     @property
@@ -42,9 +43,9 @@ class Case(NamedTuple):
         if self.hidden:
             wide = Config(start="full", start_hidden=self.hidden, weight_range=0.5)
             ancestor = Population(*shape, seed=SEED, preset="paper", config=wide).genomes[0]
-        config = Config(population_size=self.size, recurrent=self.recurrent)
-        if preset:
-            config |= Config(target_species=self.species)
+        config = Config(
+            population_size=self.size, recurrent=self.recurrent, threshold=self.threshold
+        )
         return Population(*shape, seed=SEED, preset=preset, config=config, start_from=ancestor)
 
     def all_at_once(self, population):
@@ -67,10 +68,13 @@ class Case(NamedTuple):
         return self.size * self.generations / min(times)
 
     def peer_rate(self):
-        settings = peer.config(*self[:2], self.size, self.recurrent, num_hidden=self.hidden)
+        settings = peer.config(
+            *self[:2], self.size, self.recurrent, self.threshold, num_hidden=self.hidden
+        )
         wanted = [(row, row[0] * row[1]) for row in self.inputs.tolist()]
+        limit = PEER_SECONDS * (1 if self.generations < 1000 else 30)
         return peer.evolve(
-            settings, lambda net: fitness(net.activate, wanted), PEER_SECONDS, self.generations
+            settings, lambda net: fitness(net.activate, wanted), limit, self.generations
         )[1]
 
 
@@ -90,7 +94,7 @@ CASES = [
     Case(50, 4, hidden=87),
     Case(8, 4, recurrent=True),
     Case(1000, 5, recurrent=True),
-    *(Case(8, 4, size=1000, species=count) for count in (1, 500)),
+    *(Case(8, 4, size=500, threshold=threshold) for threshold in (ALL_ALIKE, NONE_ALIKE)),
     Case(size=50, generations=10_000),
 ]
 

@@ -28,7 +28,7 @@ def _attribute(name, spread, rate):
     return {f"{name}_{key}": value for key, value in values.items()}
 
 
-def config(n_inputs, n_outputs, size=150, recurrent=False, **genome):
+def config(n_inputs, n_outputs, size=150, recurrent=False, threshold=3.0, **genome):
     sections = {
         "NEAT": {
             "fitness_criterion": "max",
@@ -65,7 +65,7 @@ def config(n_inputs, n_outputs, size=150, recurrent=False, **genome):
         | _attribute("response", 0, 0)
         | {"response_init_mean": 1}
         | genome,
-        "DefaultSpeciesSet": {"compatibility_threshold": 3},
+        "DefaultSpeciesSet": {"compatibility_threshold": threshold},
         "DefaultStagnation": {
             "species_fitness_func": "max",
             "max_stagnation": 15,

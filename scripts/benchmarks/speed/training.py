@@ -9,6 +9,7 @@ from stopwatch import BLIND, NEVER, POLES, SEED, XOR, seconds, section
 
 import neat_gym
 from neat_gym import Config
+from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import Source
@@ -53,7 +54,9 @@ def lanes():
             :4:3
         ]:
             for width in (32, 8, 1):
-                batch = Batch(agent.network.as_batch(), agent.scaling, (Start(0),) * width, 100_000)
+                batch = Batch(
+                    Networks.of(agent.network), agent.scaling, (Start(0),) * width, 100_000
+                )
                 yield (
                     f"{width} lanes",
                     hidden,
