@@ -19,6 +19,11 @@ def joined(tables: Iterable[Records], dtype: np.dtype[Any]) -> Records:
     return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), dtype)
 
 
+def shaped(array: NDArray[Any], *shape: int) -> Floats:
+    """An array from a file, as kernels expect it. Raises ValueError if its size is wrong."""
+    return np.array(array, np.float64, order="C").reshape(shape)
+
+
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that begin on a cache line, so that no vector load straddles two."""
     spare = np.zeros(math.prod(shape) + 8)

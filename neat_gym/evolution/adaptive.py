@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Records, joined
+from neat_gym.arrays import Floats, Records, shaped
 from neat_gym.config import Config
 from neat_gym.evolution import cma
 from neat_gym.evolution.assignment import assign
@@ -26,6 +26,8 @@ from neat_gym.genome.innovations import Innovations, restore_innovations
 from neat_gym.storage import State
 
 SPECIES = np.dtype([("id", "i8"), ("born", "i8"), ("best", "f8")])
+FEWEST_INPUTS_FOR_A_BIAS = 10
+"""Among fewer, a bias slows a symmetric task severalfold, so it waits for growth."""
 MOST_BASE_SIZE = 48
 SIZE_GROWTH, MOST_SIZE_GROWTH = 1.2, 8.0
 """Each fresh start samples more genomes, which sees past more noise and more local optima."""
@@ -52,8 +54,8 @@ class AdaptiveSearch:
             genes = starters.fully_wired(
                 n_inputs, n_outputs, 0, activation, total or MOST_BASE_SIZE
             )
-            # A bias slows a symmetric task severalfold, so it waits for growth.
-            genes = genes[(genes["source"] != n_inputs) | (not self.config.growth)]
+            if self.config.growth and n_inputs < FEWEST_INPUTS_FOR_A_BIAS:
+                genes = genes[genes["source"] != n_inputs]
         genes = genes[genes["enabled"]]
         self._set_up(n_inputs, n_outputs, starters.begin_history(genes))
         if self.config.recurrent is True:
@@ -87,15 +89,12 @@ class AdaptiveSearch:
     def _build(self) -> None:
         """Make the genomes that `tried` stands for."""
         sizes = [species.size for species in self.active]
-        batches = [
-            species.with_weights(species.gaussian.mean + species.gaussian.step * tried.moves)
-            for species, tried in zip(self.active, self.tried, strict=True)
-        ]
         offsets = np.zeros(sum(sizes) + 1, np.int64)
-        np.array([len(species.genes) for species in self.active]).repeat(sizes).cumsum(
-            out=offsets[1:]
-        )
-        self.genomes = Genomes(joined(batches, GENE), offsets, *self.shape)
+        np.array([len(one.genes) for one in self.active]).repeat(sizes).cumsum(out=offsets[1:])
+        self.genomes, first = Genomes(np.empty(offsets[-1], GENE), offsets, *self.shape), 0
+        for species, tried in zip(self.active, self.tried, strict=True):
+            species.write(tried.moves, self.genomes.genes[offsets[first] :])
+            first += species.size
         self.species = np.array(
             [(species.id, species.born, species.best) for species in self.active], SPECIES
         )
@@ -103,12 +102,12 @@ class AdaptiveSearch:
 
     def tell(self, fitness: Floats) -> Genomes:
         if not math.isfinite(self.baseline):
-            self.baseline = quantile(fitness, 0.25)
-            self.baseline = self.baseline if math.isfinite(self.baseline) else float(fitness.max())
-        learned = [
-            species.learned(tried, fitness[self.species_of == place], self.baseline)
-            for place, (species, tried) in enumerate(zip(self.active, self.tried, strict=True))
-        ]
+            poor = quantile(np.sort(fitness), 0.25)
+            self.baseline = poor if math.isfinite(poor) else float(fitness.max())
+        learned, first = [], 0
+        for species, tried in zip(self.active, self.tried, strict=True):
+            own, first = fitness[first : first + species.size], first + species.size
+            learned.append(species.learned(tried, own, self.baseline))
         genes = self.genomes.one(int(fitness.argmax())).genes
         nominees = pack(
             [genes, max(learned, key=lambda species: species.level).centre], *self.shape
@@ -228,9 +227,10 @@ class AdaptiveSearch:
         )
         structures = [self.first, *(species.genes for species in self.active + self.dormant)]
         self._set_up(*shape, restore_innovations(state["innovations"], pack(structures, *shape)))
-        self.tried = [Sample(*tried) for tried in state["tried"]]
-        if [len(tried.moves) for tried in self.tried] != [species.size for species in self.active]:
-            raise ValueError("the species do not match the genomes")
+        self.tried = [
+            Sample(*(shaped(part, species.size, len(species.gaussian.mean)) for part in tried))
+            for species, tried in zip(self.active, state["tried"], strict=True)
+        ]
         self.generation, self.n_founded, self.failures, self.restarts = state["counters"]
         self.baseline = state["baseline"]
         self._build()

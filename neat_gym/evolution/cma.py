@@ -1,30 +1,34 @@
 """Covariance matrix adaptation that can change its dimensions and be resumed exactly.
 
-Equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016).
+Equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016). The linear
+algebra is written out, because BLAS rounds differently on other processors and thread counts.
 """
 
-import contextlib
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import threadpoolctl
 from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Ints
+from neat_gym.arrays import Floats, Ints, shaped
+from neat_gym.jit import inline, kernel
+from neat_gym.maths import exp
 
 MOST_FULL_DIMENSIONS = 200
 """Above this only the diagonal is learned: a full matrix is slow to learn and to factor."""
-TOO_SMALL_FOR_THREADS = 400
 FEWEST_MIRRORED = 4
-PARENT_SHARE = 1 / 3
+PARENT_SHARE = 1 / 4
 """Below the usual half, which would outvote a rare good genome on a plateau."""
 PLATEAU_WIDENING = 1.2
 
 
 class Gaussian(NamedTuple):
-    """N(mean, step^2 covariance). A 1-D covariance is a diagonal."""
+    """N(mean, step^2 covariance). A covariance of one row is a diagonal.
+
+    The variances average one, so that the step alone carries the size and neither can drift.
+    """
 
     mean: Floats
     step: float
@@ -34,50 +38,30 @@ class Gaussian(NamedTuple):
 
     @staticmethod
     def around(mean: Floats, variances: Floats) -> "Gaussian":
-        covariance = np.diag(variances) if len(mean) <= MOST_FULL_DIMENSIONS else variances
-        return Gaussian(mean, 1.0, covariance, np.zeros(len(mean)), np.zeros(len(mean)))
-
-    @property
-    def diagonal(self) -> Floats:
-        return self.covariance if self.covariance.ndim == 1 else self.covariance.diagonal()
-
-    @property
-    def deviation(self) -> float:
-        """The root mean square over the dimensions."""
-        return self.step * math.sqrt(self.diagonal.sum() / len(self.mean))
-
-    def resized(self, deviation: float) -> "Gaussian":
-        """The same shape at another size, which the step alone carries, so neither drifts."""
-        unit = self.deviation / self.step
-        return Gaussian(
-            self.mean,
-            deviation,
-            self.covariance / unit**2,
-            self.step_path,
-            self.covariance_path / unit,
-        )
+        size, n = float(variances.mean()), len(mean)
+        covariance = np.diag(variances) if n <= MOST_FULL_DIMENSIONS else variances[None]
+        return Gaussian(mean, math.sqrt(size), covariance / size, np.zeros(n), np.zeros(n))
 
     def plus(self, other: "Gaussian", places: Ints) -> "Gaussian":
         """With the covariance of `other` added, whose dimensions are this one's `places`."""
-        covariance, scale = self.covariance.copy(), (other.step / self.step) ** 2
-        if covariance.ndim == 2:
-            covariance[np.ix_(places, places)] += scale * other.covariance
+        covariance, added = self.step**2 * self.covariance, other.step**2 * other.covariance
+        if len(covariance) > 1:
+            covariance[np.ix_(places, places)] += added
         else:
-            covariance[places] += scale * other.diagonal
-        return self._replace(covariance=covariance)
+            covariance[0, places] += added.diagonal() if len(added) > 1 else added[0]
+        size = self.step**2 + other.step**2 * len(places) / len(self.mean)
+        return self._replace(step=math.sqrt(size), covariance=covariance / size)
 
 
-@functools.cache
-def _blas() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
-def _on_one_thread(count: int, n: int) -> contextlib.AbstractContextManager[Any]:
-    """BLAS rounds differently on more threads, so a seed's result would depend on the machine."""
-    return (
-        _blas().limit(limits=1)
-        if n * max(n, count) > TOO_SMALL_FOR_THREADS
-        else contextlib.nullcontext()
+def restored(parts: Sequence[Any], n: int) -> Gaussian:
+    """One of `n` dimensions from a file, checked: kernels trust the shapes."""
+    mean, step, covariance, *paths = parts
+    shape = (n if n <= MOST_FULL_DIMENSIONS else 1, n)
+    return Gaussian(
+        shaped(mean, n),
+        float(step),
+        shaped(covariance, *shape),
+        *(shaped(path, n) for path in paths),
     )
 
 
@@ -88,35 +72,89 @@ class Sample(NamedTuple):
     moves: Floats
 
 
+def _stride(count: int) -> int:
+    """Candidates come in opposite pairs, which cancels much of the sampling noise."""
+    return 2 if count >= FEWEST_MIRRORED else 1
+
+
 def sample(gaussian: Gaussian, count: int, rng: Generator) -> Sample:
     """A candidate is `mean + step * move` (38 to 40)."""
-    draws = rng.standard_normal((count, len(gaussian.mean)))
-    if count >= FEWEST_MIRRORED:  # opposite pairs cancel much of the sampling noise
-        draws[1::2] = -draws[: count - 1 : 2]
-    if gaussian.covariance.ndim == 1:
-        return Sample(draws, draws * np.sqrt(gaussian.covariance))
-    with _on_one_thread(*draws.shape):
-        return Sample(draws, draws @ np.linalg.cholesky(gaussian.covariance).T)
+    shape, stride = (count, len(gaussian.mean)), _stride(count)
+    tried = Sample(np.empty(shape), np.zeros(shape))
+    tried.draws[::stride] = rng.standard_normal(tried.draws[::stride].shape)
+    _shape(tried, gaussian.covariance.copy(), stride)
+    return tried
+
+
+@inline
+def _add(into: Floats, factor: float, values: Floats) -> None:
+    for index in range(len(into)):
+        into[index] += factor * values[index]
+
+
+@inline
+def _scale(values: Floats, factor: float) -> None:
+    for index in range(len(values)):
+        values[index] *= factor
+
+
+@inline
+def _squared_length(values: Floats) -> float:
+    total = 0.0
+    for value in values:
+        total += value * value
+    return total
+
+
+@inline
+def _factor(matrix: Floats) -> None:
+    """Cholesky's method, in place. The root is the upper triangle, or a diagonal's one row."""
+    if len(matrix) == 1:
+        for index in range(matrix.shape[1]):
+            matrix[0, index] = math.sqrt(matrix[0, index])
+        return
+    for pivot in range(len(matrix)):
+        row = matrix[pivot]
+        _scale(row[pivot:], 1 / math.sqrt(row[pivot]) if row[pivot] > 0 else 0.0)
+        for below in range(pivot + 1, len(matrix)):
+            _add(matrix[below][below:], -row[below], row[below:])
+
+
+@kernel
+def _shape(tried: Sample, root: Floats, stride: int) -> None:
+    """Fill in `tried` from every `stride`-th draw. `root` comes in as the covariance."""
+    _factor(root)
+    for candidate in range(len(tried.draws)):
+        draw, move = tried.draws[candidate], tried.moves[candidate]
+        for index in range(len(draw)):
+            if candidate % stride:
+                draw[index] = -tried.draws[candidate - 1, index]
+                move[index] = -tried.moves[candidate - 1, index]
+            elif len(root) == 1:
+                move[index] = draw[index] * root[0, index]
+            else:
+                _add(move[index:], draw[index], root[index][index:])
 
 
 class Rates(NamedTuple):
-    totals: Floats
-    """Running sums, from the best rank on, of the positive weights and of the negative ones."""
+    good: Floats
+    bad: Floats
+    """Running sums from the best rank on: of the positive weights, and of the negative ones."""
     step_path: float
     damping: float
     covariance_path: float
     rank_one: float
     rank_mu: float
     expected_norm: float
+    stride: int
 
 
 @functools.lru_cache(256)
-def _rates(n: int, count: int, diagonal: bool) -> Rates:
-    weights = math.log(max(1.5, PARENT_SHARE * (count + 1))) - np.log(
-        np.arange(1, count + 1)
-    )  # (49)
+def _rates(n: int, count: int, diagonal: bool, stride: int) -> Rates:
+    ranks = np.array([math.log(rank) for rank in range(1, count + 1)])
+    weights = math.log(max(1.5, PARENT_SHARE * (count + 1))) - ranks  # (49)
     good, bad = weights.clip(min=0), weights.clip(max=0)
-    effective, bad_effective = (float(w.sum() ** 2 / (w @ w)) for w in (good, bad))
+    effective, bad_effective = (float(w.sum() ** 2 / (w * w).sum()) for w in (good, bad))
     speed_up = (n + 2) / 3 if diagonal else 1.0  # Ros and Hansen 2008
     rank_one = min(0.5, speed_up * 2 / ((n + 1.3) ** 2 + effective))  # (57)
     rank_mu = 2 * (effective - 1.75 + 1 / effective) / ((n + 2) ** 2 + effective)  # (58)
@@ -128,63 +166,109 @@ def _rates(n: int, count: int, diagonal: bool) -> Rates:
     )
     step_path = (effective + 2) / (n + effective + 5)  # (55)
     return Rates(
-        totals=np.pad([good / good.sum(), -bad_total * bad / bad.sum()], ((0, 0), (1, 0))).cumsum(
-            axis=1
-        ),
+        good=np.append(0.0, good / good.sum()).cumsum(),
+        bad=np.append(0.0, -bad_total * bad / bad.sum()).cumsum(),
         step_path=step_path,
         damping=1 + 2 * max(0.0, math.sqrt((effective - 1) / (n + 1)) - 1) + step_path,
         covariance_path=(4 + effective / n) / (n + 4 + 2 * effective / n),  # (56)
         rank_one=rank_one,
         rank_mu=rank_mu,
         expected_norm=math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n)),
+        stride=stride,
     )
-
-
-def _by_rank(totals: Floats, fitness: Floats) -> Floats:
-    """Each candidate's weights. Ties share theirs, so the order asked in decides nothing."""
-    ordered = np.sort(-fitness)
-    first, end = ordered.searchsorted(-fitness), ordered.searchsorted(-fitness, "right")
-    return np.asarray((totals[:, end] - totals[:, first]) / (end - first))
 
 
 def updated(gaussian: Gaussian, tried: Sample, fitness: Floats) -> Gaussian:
-    if fitness.min() == fitness.max():  # a plateau: look further afield
+    (count, n), worst_first = tried.draws.shape, fitness.argsort()
+    if fitness[worst_first[0]] == fitness[worst_first[-1]]:  # a plateau: look further afield
         return gaussian._replace(step=gaussian.step * PLATEAU_WIDENING)
-    with _on_one_thread(*tried.draws.shape):
-        return _adapted(gaussian, tried, fitness)
+    mean, step, covariance, step_path, path = gaussian
+    new = Gaussian(mean.copy(), step, covariance.copy(), step_path.copy(), path.copy())
+    rates, weights = _rates(n, count, len(covariance) == 1, _stride(count)), np.empty((2, count))
+    step = _adapt(new, tried, fitness, worst_first, rates, weights)
+    return Gaussian(new.mean, step, *new[2:])
 
 
-def _adapted(gaussian: Gaussian, tried: Sample, fitness: Floats) -> Gaussian:
-    (count, n), diagonal = tried.draws.shape, gaussian.covariance.ndim == 1
-    rates = _rates(n, count, diagonal)
-    good, bad = _by_rank(rates.totals, fitness)
-    move, reach = good @ tried.moves, 1 / math.sqrt(good @ good)  # (41)
+@inline
+def _weigh(fitness: Floats, worst_first: Ints, totals: Floats, weights: Floats) -> None:
+    """Each candidate's weight. Ties share theirs, so the order asked in decides nothing."""
+    order, first = worst_first[::-1], 0
+    for end in range(1, len(order) + 1):
+        if end == len(order) or fitness[order[end]] != fitness[order[first]]:
+            for rank in range(first, end):
+                weights[order[rank]] = (totals[end] - totals[first]) / (end - first)
+            first = end
+
+
+@inline
+def _reach(good: Floats, stride: int) -> float:
+    """What makes the weighted draws standard normal when the ranking is random.
+
+    The two of a pair partly cancel. Ignoring that would shrink the step wherever there is noise.
+    """
+    total = 1e-9
+    for first in range(0, len(good), stride):
+        opposed = stride == 2 and first + 1 < len(good)
+        total += (good[first] - (good[first + 1] if opposed else 0.0)) ** 2
+    return 1 / math.sqrt(total)
+
+
+@inline
+def _stretch(covariance: Floats, weight: float, move: Floats) -> None:
+    for index in range(len(move)):
+        if len(covariance) == 1:
+            covariance[0, index] += weight * move[index] * move[index]
+        else:
+            _add(covariance[index], weight * move[index], move)
+
+
+@inline
+def _normalise(gaussian: Gaussian) -> float:
+    """Make the variances average one, and return the factor that the step must take on."""
+    covariance, n, total = gaussian.covariance, len(gaussian.mean), 0.0
+    for index in range(n):
+        row = covariance[index % len(covariance)]
+        row[index] *= 1 + 1e-12  # bounds the condition number, or rounding would end the factoring
+        total += row[index]
+    for index in range(len(covariance)):
+        _scale(covariance[index], n / total)
+    _scale(gaussian.covariance_path, math.sqrt(n / total))
+    return math.sqrt(total / n)
+
+
+@kernel
+def _adapt(
+    gaussian: Gaussian,
+    tried: Sample,
+    fitness: Floats,
+    worst_first: Ints,
+    rates: Rates,
+    weights: Floats,
+) -> float:
+    """Update the arrays of `gaussian` in place, and return its next step."""
+    mean, step, covariance, step_path, path = gaussian
+    good, bad, n = weights[0], weights[1], len(mean)
+    _weigh(fitness, worst_first, rates.good, good)
+    _weigh(fitness, worst_first, rates.bad, bad)
+    reach = _reach(good, rates.stride)
 
     c = rates.step_path
-    step_path = (1 - c) * gaussian.step_path + math.sqrt(c * (2 - c)) * reach * (
-        good @ tried.draws
-    )  # (43)
-    length = math.sqrt(step_path @ step_path) / rates.expected_norm
-    step = gaussian.step * math.exp(min(1.0, c / rates.damping * (length - 1)))  # (44)
+    _scale(step_path, 1 - c)
+    for candidate, weight in enumerate(good):
+        _add(mean, step * weight, tried.moves[candidate])  # (42)
+        _add(step_path, math.sqrt(c * (2 - c)) * reach * weight, tried.draws[candidate])  # (43)
+    length = math.sqrt(_squared_length(step_path)) / rates.expected_norm
+    step *= exp(min(1.0, c / rates.damping * (length - 1)))  # (44)
 
     c, steady = rates.covariance_path, length < 1.4 + 2 / (n + 1)
-    path = (1 - c) * gaussian.covariance_path + steady * math.sqrt(
-        c * (2 - c)
-    ) * reach * move  # (45)
-    kept = (
-        1
-        - rates.rank_one * (1 - (not steady) * c * (2 - c))
-        - rates.rank_mu * (1 + rates.totals[1, -1])
-    )
-    weights = good + bad * n / ((tried.draws**2).sum(axis=1) + 1e-12)  # (46)
-    if diagonal:
-        learned = rates.rank_one * path**2 + rates.rank_mu * (weights @ tried.moves**2)
-    else:
-        learned = (
-            rates.rank_one * path[:, None] * path
-            + (rates.rank_mu * weights * tried.moves.T) @ tried.moves
-        )
-    covariance = kept * gaussian.covariance + learned  # (47)
-    if not diagonal:  # bounds the condition number, or rounding would end the factoring
-        covariance.flat[:: n + 1] *= 1 + 1e-12
-    return Gaussian(gaussian.mean + gaussian.step * move, step, covariance, step_path, path)
+    lost = rates.rank_one * (1 - (not steady) * c * (2 - c)) + rates.rank_mu * (1 + rates.bad[-1])
+    _scale(path, 1 - c)
+    for index in range(len(covariance)):
+        _scale(covariance[index], 1 - lost)
+    for candidate, weight in enumerate(good):
+        draw, move = tried.draws[candidate], tried.moves[candidate]
+        _add(path, steady * math.sqrt(c * (2 - c)) * reach * weight, move)  # (45)
+        against = bad[candidate] * n / (_squared_length(draw) + 1e-12)  # (46)
+        _stretch(covariance, rates.rank_mu * (weight + against), move)  # (47)
+    _stretch(covariance, rates.rank_one, path)
+    return step * _normalise(gaussian)

@@ -8,7 +8,8 @@ import numpy as np
 from neat_gym.arrays import Floats, Records
 from neat_gym.evolution import cma
 from neat_gym.evolution.cma import Gaussian, Sample
-from neat_gym.genome.genes import NODE, alone, restore_genomes
+from neat_gym.genome.genes import GENE, NODE, alone, restore_genomes
+from neat_gym.jit import kernel
 from neat_gym.storage import State
 
 NARROWEST, WIDEST = 0.07, 1.3
@@ -42,15 +43,15 @@ class Lineage(NamedTuple):
     peak: float = -math.inf
     peak_age: int = 0
 
-    def with_weights(self, weights: Floats) -> Records:
-        """The genes of one genome for each row of weights, one after another."""
-        genes = np.frombuffer(bytearray(self.genes.tobytes()) * len(weights), self.genes.dtype)
-        genes["weight"].reshape(len(weights), -1)[:, self.genes["kind"] != NODE] = weights
-        return genes
+    def write(self, moves: Floats, into: Records) -> None:
+        """Write the genes of one genome for each row of moves, one after another."""
+        _write(self.genes, self.gaussian.mean, self.gaussian.step, moves, into)
 
     @property
     def centre(self) -> Records:
-        return self.with_weights(self.gaussian.mean[None])
+        genes = np.empty(len(self.genes), GENE)
+        self.write(np.zeros((1, len(self.gaussian.mean))), genes)
+        return genes
 
     def beats(self, level: float, baseline: float, margin: float = 1.0) -> bool:
         """Whether its level is worthwhile above another. Only differences of fitness count."""
@@ -59,21 +60,22 @@ class Lineage(NamedTuple):
     def learned(self, tried: Sample, fitness: Floats, baseline: float) -> "Lineage":
         """This species a generation on."""
         gaussian = cma.updated(self.gaussian, tried, fitness)
-        width = min(max(gaussian.deviation / self.spread, NARROWEST * self.fineness), WIDEST)
-        age, level, quartile = self.age + 1, self.level, quantile(fitness, 0.75)
-        if math.isfinite(quartile):
-            level = (
-                level + max(SMOOTHING, 1 / age) * (quartile - level)
-                if math.isfinite(level)
-                else quartile
-            )
-        best = max(self.best, float(fitness.max()))
+        width = min(max(gaussian.step / self.spread, NARROWEST * self.fineness), WIDEST)
+        ordered, age, level = np.sort(fitness), self.age + 1, self.level
+        quartile = quantile(ordered, 0.75)
+        if math.isfinite(level) and math.isfinite(quartile):
+            level += max(SMOOTHING, 1 / age) * (quartile - level)
+        elif math.isfinite(quartile):
+            level = quartile
         older = self._replace(
-            gaussian=gaussian.resized(width * self.spread), age=age, level=level, best=best
+            gaussian=gaussian._replace(step=width * self.spread),
+            age=age,
+            level=level,
+            best=max(self.best, float(ordered[-1])),
         )
-        return (
-            older._replace(peak=level, peak_age=age) if older.beats(self.peak, baseline) else older
-        )
+        if older.beats(self.peak, baseline):
+            return older._replace(peak=level, peak_age=age)
+        return older
 
     @property
     def stalled(self) -> bool:
@@ -90,8 +92,22 @@ class Lineage(NamedTuple):
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "Lineage":
         genes = restore_genomes(alone(state["genes"], n_inputs, n_outputs).state()).genes
-        return Lineage(**state)._replace(genes=genes, gaussian=Gaussian(*state["gaussian"]))
+        n = int(np.count_nonzero(genes["kind"] != NODE))
+        return Lineage(**state)._replace(genes=genes, gaussian=cma.restored(state["gaussian"], n))
 
 
-def quantile(fitness: Floats, share: float) -> float:
-    return float(np.sort(fitness)[int(len(fitness) * share)])
+def quantile(ordered: Floats, share: float) -> float:
+    return float(ordered[int(len(ordered) * share)])
+
+
+@kernel
+def _write(genes: Records, mean: Floats, step: float, moves: Floats, into: Records) -> None:
+    place = 0
+    for candidate in range(len(moves)):
+        link = 0
+        for gene in genes:
+            into[place] = gene
+            if gene.kind != NODE:
+                into[place].weight = mean[link] + step * moves[candidate, link]
+                link += 1
+            place += 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats
+from neat_gym.arrays import Floats, shaped
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch
@@ -172,7 +172,7 @@ class Judge:
 
     def restore(self, state: State, champion: Networks | None) -> None:
         if champion is not None:
-            scaling = state["champion"][1].astype(float).reshape(2, self.arena.observations.size)
+            scaling = shaped(state["champion"][1], 2, self.arena.observations.size)
             self.champion = Entrant(champion, scaling, state["champion"][2])
         self.solved, self.checks = state["solved"], state["checks"]
         self._round, self._spent, self._score_by = state["counters"]

@@ -10,7 +10,7 @@ import numpy as np
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import unscaled
 from neat_gym.agent.spaces import stored_space
-from neat_gym.arrays import Floats
+from neat_gym.arrays import Floats, shaped
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
 from neat_gym.genome.genes import restore_genomes
@@ -43,7 +43,7 @@ class Run:
         self.judge = Judge(arena, seed, self.step_limit, self.deterministic)
         self.sampler, self.doubt = Sampler(config.episodes), Doubt()
         self.scaling = unscaled(arena.observations.size)
-        self.moments = np.zeros_like(self.scaling)
+        self.moments = scaling.no_moments(arena.observations.size)
         self.seconds, self.starts_used = 0.0, 0
         self._warned = False
 
@@ -142,7 +142,8 @@ class Run:
             seen = scaling.observe(
                 self.arena, self._new_starts(scaling.WATCHED_EPISODES), self.step_limit, agent
             )
-            self.scaling, self.moments = scaling.refined(self.scaling, self.moments, seen, measured)
+            self.moments = scaling.with_readings(self.moments, seen)
+            self.scaling = scaling.refined(self.scaling, self.moments, measured)
 
     def _record(self, networks: Networks, fitness: Floats, n_species: int) -> Record:
         known = fitness[fitness == fitness]
@@ -223,10 +224,8 @@ class Run:
                 raise ValueError("the networks do not fit the spaces")
         run.judge.restore(state["judge"], champion)
         run.sampler.agreement, run.doubt = state["agreement"], Doubt(*state["doubt"])
-        run.scaling, run.moments = (
-            state["scaling"].astype(float).reshape(run.scaling.shape),
-            state["moments"],
-        )
+        run.scaling = shaped(state["scaling"], *run.scaling.shape)
+        run.moments = shaped(state["moments"], *run.moments.shape)
         arena.episodes, arena.steps, run.starts_used, run.seconds = state["counters"]
         return run
 

@@ -7,18 +7,19 @@ import numpy as np
 
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR
-from neat_gym.arrays import Floats
+from neat_gym.arrays import Bools, Floats
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Start
 from neat_gym.rollout.gym_player import play_episode
 
 WATCHED_EPISODES, WATCHED_STEPS = 8, 1000
-REFRESH_AFTER = (1, 2, 4, 8, 16, 32)
+REFRESH_AFTER = (1, 2, 4, 8, 16, 32, 64, 128)
 """Generations. A better policy sees other states, but a late change would upset a tuned one."""
 INPUT_SIZE = 0.6
 FAR_FROM_ZERO = 5.0
 """Deviations. Zero usually means something, such as upright, so only such an input is centred."""
-COUNT, SQUARES = range(2)
+COUNT, MEAN, SQUARES = range(3)
+"""The rows of the moments. The squares are of differences from the mean."""
 
 
 def observe(
@@ -44,18 +45,25 @@ def observe(
     return np.array(rows)
 
 
-def refined(
-    scaling: Floats, moments: Floats, seen: Floats, measured: np.ndarray
-) -> tuple[Floats, Floats]:
-    """The scaling and its `moments`, each input's COUNT and sum of SQUARES, after more readings."""
-    scaling, usable = scaling.copy(), np.abs(seen) < 1e30  # the rest are NaN, or mean "no reading"
+def no_moments(n_inputs: int) -> Floats:
+    return np.zeros((3, n_inputs))
+
+
+def with_readings(moments: Floats, seen: Floats) -> Floats:
+    """Each input's moments after more readings (Chan, Golub and LeVeque 1979)."""
+    usable = np.abs(seen) < 1e30  # the rest are NaN, or mean "no reading"
     seen, count = np.where(usable, seen, 0.0), usable.sum(axis=0)
-    if not moments.any():
-        mean = seen.sum(axis=0) / count.clip(min=1)
-        deviation = np.sqrt((usable * (seen - mean) ** 2).sum(axis=0) / count.clip(min=1))
-        far = (np.abs(mean) > FAR_FROM_ZERO * deviation) & (deviation > 1e-9 * np.abs(mean))
-        scaling[CENTRE] = np.where(measured & far, mean, 0.0)
-    moments = moments + np.array([count, (usable * (seen - scaling[CENTRE]) ** 2).sum(axis=0)])
-    size = np.sqrt(moments[SQUARES] / moments[COUNT].clip(min=1))
+    mean, total = seen.sum(axis=0) / count.clip(min=1), moments[COUNT] + count
+    shift, share = mean - moments[MEAN], count / total.clip(min=1)
+    squares = (usable * (seen - mean) ** 2).sum(axis=0) + shift**2 * moments[COUNT] * share
+    return np.array([total, moments[MEAN] + shift * share, moments[SQUARES] + squares])
+
+
+def refined(scaling: Floats, moments: Floats, measured: Bools) -> Floats:
+    scaling, mean = scaling.copy(), moments[MEAN]
+    deviation = np.sqrt(moments[SQUARES] / moments[COUNT].clip(min=1))
+    far = (np.abs(mean) > FAR_FROM_ZERO * deviation) & (deviation > 1e-9 * np.abs(mean))
+    scaling[CENTRE] = np.where(measured & far, mean, 0.0)
+    size = np.hypot(deviation, mean - scaling[CENTRE])
     np.divide(INPUT_SIZE, size, out=scaling[FACTOR], where=measured & (size > 1e-12))
-    return scaling, moments
+    return scaling
