@@ -123,7 +123,7 @@ def fingerprint(*functions: Callable[..., Any]) -> str:
 
 def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
     """Text that changes when `value` would compile differently. `names` are those in use."""
-    value = getattr(value, "py_func", value)
+    value = getattr(value, "__wrapped__", value)  # the Python behind a Numba object
     if isinstance(value, FunctionType | ModuleType):
         key = (value, names) if isinstance(value, ModuleType) else value
         if key in seen:
@@ -142,8 +142,9 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
             yield from _describe(item, names, seen)
     elif isinstance(value, np.ndarray):
         yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
-    elif isinstance(value, type):  # named tuples: their fields compile to positions
-        yield f"{value.__qualname__} {getattr(value, '_fields', '')}"
+    elif isinstance(value, type):  # a named tuple's fields and an enum's members compile to numbers
+        yield value.__qualname__
+        yield f"{getattr(value, '_fields', '')} {getattr(value, '__members__', '')}"
         if hasattr(value, "_fields"):
             yield from _describe(list(inspect.get_annotations(value).values()), names, seen)
     elif isinstance(value, int | float | complex | str | np.generic):

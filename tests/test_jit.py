@@ -1,5 +1,8 @@
 import os
 
+import pytest
+
+from neat_gym.jit import fingerprint
 from support import python
 
 CALLER = """
@@ -46,3 +49,19 @@ def test_it_runs_with_nowhere_to_cache(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
     assert run(tmp_path, tmp_path / "caller.py" / "impossible", 2, 0) == "20 0"
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+ENUM = "import enum\nclass Gear(enum.IntEnum):\n    TOP = {}\ndef f():\n    return Gear.TOP"
+INTRINSIC = (
+    "import numba.extending\n@numba.extending.intrinsic\n"
+    "def inner(context):\n    return {}\ndef f():\n    return inner()"
+)
+
+
+@pytest.mark.parametrize("source", [ENUM, INTRINSIC])
+def test_enums_and_intrinsics_count_as_code(source):
+    def found(number):
+        exec(source.format(number), namespace := {})
+        return fingerprint(namespace["f"])
+
+    assert found(1) == found(1) != found(2)

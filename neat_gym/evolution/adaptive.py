@@ -12,9 +12,8 @@ from numpy.random import Generator
 
 from neat_gym.arrays import Floats, Records, shaped
 from neat_gym.config import Config
-from neat_gym.evolution import cma
 from neat_gym.evolution.assignment import assign
-from neat_gym.evolution.cma import Gaussian, Sample
+from neat_gym.evolution.gaussian import Gaussian, Sample, sample
 from neat_gym.evolution.growth import Grower
 from neat_gym.evolution.lineage import Lineage, quantile
 from neat_gym.genome import starters
@@ -84,7 +83,7 @@ class AdaptiveSearch:
         )
 
     def _sample(self) -> list[Sample]:
-        return [cma.sample(species.gaussian, species.size, self.rng) for species in self.active]
+        return [sample(species.gaussian, species.size, self.rng) for species in self.active]
 
     def _build(self) -> None:
         """Make the genomes that `tried` stands for."""

@@ -1,139 +1,22 @@
-"""Covariance matrix adaptation that can change its dimensions and be resumed exactly.
+"""Covariance matrix adaptation: how a Gaussian learns from the ranking of its samples.
 
-Equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016). The linear
-algebra is written out, because BLAS rounds differently on other processors and thread counts.
+Equation numbers are those of Hansen, "The CMA Evolution Strategy: A Tutorial" (2016).
 """
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Ints, shaped
+from neat_gym.arrays import Floats, Ints
+from neat_gym.evolution.gaussian import Gaussian, Sample, add_scaled, scale, stride_for
 from neat_gym.jit import inline, kernel
 from neat_gym.maths import exp
 
-MOST_FULL_DIMENSIONS = 200
-"""Above this only the diagonal is learned: a full matrix is slow to learn and to factor."""
-FEWEST_MIRRORED = 4
 PARENT_SHARE = 1 / 4
 """Below the usual half, which would outvote a rare good genome on a plateau."""
 PLATEAU_WIDENING = 1.2
-
-
-class Gaussian(NamedTuple):
-    """N(mean, step^2 covariance). A covariance of one row is a diagonal.
-
-    The variances average one, so that the step alone carries the size and neither can drift.
-    """
-
-    mean: Floats
-    step: float
-    covariance: Floats
-    step_path: Floats
-    covariance_path: Floats
-
-    @staticmethod
-    def around(mean: Floats, variances: Floats) -> "Gaussian":
-        size, n = float(variances.mean()), len(mean)
-        covariance = np.diag(variances) if n <= MOST_FULL_DIMENSIONS else variances[None]
-        return Gaussian(mean, math.sqrt(size), covariance / size, np.zeros(n), np.zeros(n))
-
-    def plus(self, other: "Gaussian", places: Ints) -> "Gaussian":
-        """With the covariance of `other` added, whose dimensions are this one's `places`."""
-        covariance, added = self.step**2 * self.covariance, other.step**2 * other.covariance
-        if len(covariance) > 1:
-            covariance[np.ix_(places, places)] += added
-        else:
-            covariance[0, places] += added.diagonal() if len(added) > 1 else added[0]
-        size = self.step**2 + other.step**2 * len(places) / len(self.mean)
-        return self._replace(step=math.sqrt(size), covariance=covariance / size)
-
-
-def restored(parts: Sequence[Any], n: int) -> Gaussian:
-    """One of `n` dimensions from a file, checked: kernels trust the shapes."""
-    mean, step, covariance, *paths = parts
-    shape = (n if n <= MOST_FULL_DIMENSIONS else 1, n)
-    return Gaussian(
-        shaped(mean, n),
-        float(step),
-        shaped(covariance, *shape),
-        *(shaped(path, n) for path in paths),
-    )
-
-
-class Sample(NamedTuple):
-    """One row a candidate: the standard normal draws, and those shaped by the covariance."""
-
-    draws: Floats
-    moves: Floats
-
-
-def _stride(count: int) -> int:
-    """Candidates come in opposite pairs, which cancels much of the sampling noise."""
-    return 2 if count >= FEWEST_MIRRORED else 1
-
-
-def sample(gaussian: Gaussian, count: int, rng: Generator) -> Sample:
-    """A candidate is `mean + step * move` (38 to 40)."""
-    shape, stride = (count, len(gaussian.mean)), _stride(count)
-    tried = Sample(np.empty(shape), np.zeros(shape))
-    tried.draws[::stride] = rng.standard_normal(tried.draws[::stride].shape)
-    _shape(tried, gaussian.covariance.copy(), stride)
-    return tried
-
-
-@inline
-def _add(into: Floats, factor: float, values: Floats) -> None:
-    for index in range(len(into)):
-        into[index] += factor * values[index]
-
-
-@inline
-def _scale(values: Floats, factor: float) -> None:
-    for index in range(len(values)):
-        values[index] *= factor
-
-
-@inline
-def _squared_length(values: Floats) -> float:
-    total = 0.0
-    for value in values:
-        total += value * value
-    return total
-
-
-@inline
-def _factor(matrix: Floats) -> None:
-    """Cholesky's method, in place. The root is the upper triangle, or a diagonal's one row."""
-    if len(matrix) == 1:
-        for index in range(matrix.shape[1]):
-            matrix[0, index] = math.sqrt(matrix[0, index])
-        return
-    for pivot in range(len(matrix)):
-        row = matrix[pivot]
-        _scale(row[pivot:], 1 / math.sqrt(row[pivot]) if row[pivot] > 0 else 0.0)
-        for below in range(pivot + 1, len(matrix)):
-            _add(matrix[below][below:], -row[below], row[below:])
-
-
-@kernel
-def _shape(tried: Sample, root: Floats, stride: int) -> None:
-    """Fill in `tried` from every `stride`-th draw. `root` comes in as the covariance."""
-    _factor(root)
-    for candidate in range(len(tried.draws)):
-        draw, move = tried.draws[candidate], tried.moves[candidate]
-        for index in range(len(draw)):
-            if candidate % stride:
-                draw[index] = -tried.draws[candidate - 1, index]
-                move[index] = -tried.moves[candidate - 1, index]
-            elif len(root) == 1:
-                move[index] = draw[index] * root[0, index]
-            else:
-                _add(move[index:], draw[index], root[index][index:])
 
 
 class Rates(NamedTuple):
@@ -184,9 +67,17 @@ def updated(gaussian: Gaussian, tried: Sample, fitness: Floats) -> Gaussian:
         return gaussian._replace(step=gaussian.step * PLATEAU_WIDENING)
     mean, step, covariance, step_path, path = gaussian
     new = Gaussian(mean.copy(), step, covariance.copy(), step_path.copy(), path.copy())
-    rates, weights = _rates(n, count, len(covariance) == 1, _stride(count)), np.empty((2, count))
+    rates, weights = _rates(n, count, len(covariance) == 1, stride_for(count)), np.empty((2, count))
     step = _adapt(new, tried, fitness, worst_first, rates, weights)
     return Gaussian(new.mean, step, *new[2:])
+
+
+@inline
+def _squared_length(values: Floats) -> float:
+    total = 0.0
+    for value in values:
+        total += value * value
+    return total
 
 
 @inline
@@ -219,7 +110,7 @@ def _stretch(covariance: Floats, weight: float, move: Floats) -> None:
         if len(covariance) == 1:
             covariance[0, index] += weight * move[index] * move[index]
         else:
-            _add(covariance[index], weight * move[index], move)
+            add_scaled(covariance[index], weight * move[index], move)
 
 
 @inline
@@ -231,8 +122,8 @@ def _normalise(gaussian: Gaussian) -> float:
         row[index] *= 1 + 1e-12  # bounds the condition number, or rounding would end the factoring
         total += row[index]
     for index in range(len(covariance)):
-        _scale(covariance[index], n / total)
-    _scale(gaussian.covariance_path, math.sqrt(n / total))
+        scale(covariance[index], n / total)
+    scale(gaussian.covariance_path, math.sqrt(n / total))
     return math.sqrt(total / n)
 
 
@@ -253,21 +144,23 @@ def _adapt(
     reach = _reach(good, rates.stride)
 
     c = rates.step_path
-    _scale(step_path, 1 - c)
+    scale(step_path, 1 - c)
     for candidate, weight in enumerate(good):
-        _add(mean, step * weight, tried.moves[candidate])  # (42)
-        _add(step_path, math.sqrt(c * (2 - c)) * reach * weight, tried.draws[candidate])  # (43)
+        add_scaled(mean, step * weight, tried.moves[candidate])  # (42)
+        add_scaled(
+            step_path, math.sqrt(c * (2 - c)) * reach * weight, tried.draws[candidate]
+        )  # (43)
     length = math.sqrt(_squared_length(step_path)) / rates.expected_norm
     step *= exp(min(1.0, c / rates.damping * (length - 1)))  # (44)
 
     c, steady = rates.covariance_path, length < 1.4 + 2 / (n + 1)
     lost = rates.rank_one * (1 - (not steady) * c * (2 - c)) + rates.rank_mu * (1 + rates.bad[-1])
-    _scale(path, 1 - c)
+    scale(path, 1 - c)
     for index in range(len(covariance)):
-        _scale(covariance[index], 1 - lost)
+        scale(covariance[index], 1 - lost)
     for candidate, weight in enumerate(good):
         draw, move = tried.draws[candidate], tried.moves[candidate]
-        _add(path, steady * math.sqrt(c * (2 - c)) * reach * weight, move)  # (45)
+        add_scaled(path, steady * math.sqrt(c * (2 - c)) * reach * weight, move)  # (45)
         against = bad[candidate] * n / (_squared_length(draw) + 1e-12)  # (46)
         _stretch(covariance, rates.rank_mu * (weight + against), move)  # (47)
     _stretch(covariance, rates.rank_one, path)

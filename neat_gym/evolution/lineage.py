@@ -7,7 +7,7 @@ import numpy as np
 
 from neat_gym.arrays import Floats, Records
 from neat_gym.evolution import cma
-from neat_gym.evolution.cma import Gaussian, Sample
+from neat_gym.evolution.gaussian import Gaussian, Sample, restore_gaussian
 from neat_gym.genome.genes import GENE, NODE, alone, restore_genomes
 from neat_gym.jit import kernel
 from neat_gym.storage import State
@@ -93,7 +93,9 @@ class Lineage(NamedTuple):
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "Lineage":
         genes = restore_genomes(alone(state["genes"], n_inputs, n_outputs).state()).genes
         n = int(np.count_nonzero(genes["kind"] != NODE))
-        return Lineage(**state)._replace(genes=genes, gaussian=cma.restored(state["gaussian"], n))
+        return Lineage(**state)._replace(
+            genes=genes, gaussian=restore_gaussian(state["gaussian"], n)
+        )
 
 
 def quantile(ordered: Floats, share: float) -> float:

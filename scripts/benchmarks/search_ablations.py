@@ -29,8 +29,8 @@ def never_inheriting(search, genes, parent, size):
 
 WITHOUT = {
     "Nothing": {},
-    "Covariance between weights": {"cma.MOST_FULL_DIMENSIONS": 0},
-    "Mirrored sampling": {"cma.FEWEST_MIRRORED": 10**9},
+    "Covariance between weights": {"gaussian.MOST_FULL_DIMENSIONS": 0},
+    "Mirrored sampling": {"gaussian.FEWEST_MIRRORED": 10**9},
     "Both bounds on the step": {"lineage.NARROWEST": 1e-9, "lineage.WIDEST": 1e3},
     "Growth": {"adaptive.AdaptiveSearch._grown": lambda search, genes: genes},
     "Inheritance": {"adaptive.AdaptiveSearch._inheriting": never_inheriting},

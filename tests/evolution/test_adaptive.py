@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 
 from neat_gym import Config, Genome, Network, Population
 from neat_gym.evolution import cma
+from neat_gym.evolution.gaussian import Gaussian, sample
 from neat_gym.genome.genes import pack
 
 
 def minimise(function, n, generations, count=12):
     rng = np.random.default_rng(0)
-    gaussian = cma.Gaussian.around(np.ones(n), np.ones(n))
+    gaussian = Gaussian.around(np.ones(n), np.ones(n))
     for _ in range(generations):
-        tried = cma.sample(gaussian, count, rng)
+        tried = sample(gaussian, count, rng)
         gaussian = cma.updated(
             gaussian, tried, -function(gaussian.mean + gaussian.step * tried.moves)
         )
@@ -33,10 +34,10 @@ def test_a_large_genome_learns_a_diagonal():
 
 
 def test_inherited_covariance_lands_on_the_matching_weights():
-    parent = cma.Gaussian.around(np.zeros(2), np.ones(2))._replace(
+    parent = Gaussian.around(np.zeros(2), np.ones(2))._replace(
         step=2.0, covariance=np.array([[0.5, 0.5], [0.5, 1.5]])
     )
-    child = cma.Gaussian.around(np.zeros(3), np.ones(3)).plus(parent, np.array([0, 2]))
+    child = Gaussian.around(np.zeros(3), np.ones(3)).plus(parent, np.array([0, 2]))
     expected = np.array([[3, 0, 2], [0, 1, 0], [2, 0, 7]])
     assert child.step**2 * child.covariance == pytest.approx(expected)
     assert child.covariance.diagonal().mean() == pytest.approx(1)
@@ -44,8 +45,8 @@ def test_inherited_covariance_lands_on_the_matching_weights():
 
 def test_samples_have_the_covariance():
     covariance = np.array([[1.0, 0.6, -0.2], [0.6, 0.5, 0.0], [-0.2, 0.0, 1.5]])
-    gaussian = cma.Gaussian.around(np.zeros(3), np.ones(3))._replace(covariance=covariance)
-    draws, moves = cma.sample(gaussian, 7, np.random.default_rng(0))
+    gaussian = Gaussian.around(np.zeros(3), np.ones(3))._replace(covariance=covariance)
+    draws, moves = sample(gaussian, 7, np.random.default_rng(0))
     assert moves == pytest.approx(draws @ np.linalg.cholesky(covariance).T)
     assert (draws[1::2] == -draws[:-1:2]).all()
 
