@@ -54,13 +54,11 @@ def choose_actions(heads: Records, outputs: Floats, actions: Floats, live: int) 
             for lane in range(live):
                 y = 0.5 * (row[lane] + 1.0) if head.kind == ONE_SIDED else row[lane]
                 row[lane] = y / (STRETCH - abs(y))
-        origin, reach, low, high, rounding = (
-            head.origin,
-            head.reach,
-            head.low,
-            head.high,
-            head.rounding,
-        )
+        origin = head.origin
+        reach = head.reach
+        low = head.low
+        high = head.high
+        rounding = head.rounding
         for lane in range(live):
             value = clip(origin + reach * row[lane], low, high)
             rounded = np.float64(np.float32(value)) if rounding == SINGLE else np.rint(value)

@@ -75,10 +75,8 @@ def _survey(genes: Records, lists: Lists) -> int:
         gene = genes[position]
         if gene.kind != NODE:
             sketch ^= 1 << (gene.innovation & 63)
-            key, rank = (
-                lists.holders[_slot(lists, gene.innovation)] << 32 | gene.innovation,
-                len(keys) - 1,
-            )
+            key = lists.holders[_slot(lists, gene.innovation)] << 32 | gene.innovation
+            rank = len(keys) - 1
             if key < keys[rank]:
                 while rank and key < keys[rank - 1]:
                     keys[rank], rank = keys[rank - 1], rank - 1

@@ -62,10 +62,8 @@ class PaperSearch:
     def tell(self, fitness: Floats) -> Genomes:
         parents, sizes = self.genomes, np.bincount(self.species_of)
         # Earlier states share the old table, so the kernel gets a copy to write in.
-        self.species, ranking = (
-            joined([self.species], SPECIES),
-            np.lexsort((-fitness, self.species_of)),
-        )
+        self.species = joined([self.species], SPECIES)
+        ranking = np.lexsort((-fitness, self.species_of))
         starts, top = sizes.cumsum() - sizes, np.empty(len(sizes))
         best_species, nominated = _take_stock(
             self.species, fitness, ranking, starts, top, self.generation
@@ -109,10 +107,8 @@ class PaperSearch:
             self.species["id"][-n_new:] = np.arange(self.n_founded, self.n_founded + n_new)
             self.n_founded += n_new
         alive = sizes.nonzero()[0]
-        self.species, self.species_of = (
-            self.species.take(alive),
-            (sizes > 0).cumsum()[species_of] - 1,
-        )
+        self.species = self.species.take(alive)
+        self.species_of = (sizes > 0).cumsum()[species_of] - 1
 
     def start_over(self) -> None:
         """The 2002 algorithm has no such rule."""

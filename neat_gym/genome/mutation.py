@@ -185,10 +185,8 @@ def mutate_weights(genes: Records, n_inputs: int, rates: Any, dice: Dice) -> Non
     for gene in genes:
         if gene.kind == NODE:
             continue
-        luck, scale = (
-            roll(dice),
-            weight_scale(as_int(gene.source), as_int(gene.kind), n_inputs, rates),
-        )
+        luck = roll(dice)
+        scale = weight_scale(as_int(gene.source), as_int(gene.kind), n_inputs, rates)
         if luck < redrawn:
             gene.weight = scale * within(dice, rates.weight_range)
         elif luck < rates.mutated_weight_share:

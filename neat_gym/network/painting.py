@@ -45,10 +45,8 @@ class Job(NamedTuple):
 
 def paint(cppns: Wiring, substrate: Substrate) -> Floats:
     """A row of weights for each CPPN."""
-    weights, cells = (
-        np.empty((len(cppns.networks), substrate.n_weights)),
-        np.zeros((cppns.n_rows, QUERIES)),
-    )
+    weights = np.empty((len(cppns.networks), substrate.n_weights))
+    cells = np.zeros((cppns.n_rows, QUERIES))
     first, origin, n_blocks = 0, np.zeros((1, substrate.dimensions)), len(substrate.blocks)
     for block, targets in enumerate(substrate.layers[1:]):
         for output, sources in [(block, substrate.layers[block]), (n_blocks + block, origin)][

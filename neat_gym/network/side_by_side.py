@@ -41,10 +41,8 @@ class Dense(NamedTuple):
         n_nodes, n_rows = wiring.n_outputs + wiring.most_hidden, wiring.n_rows - wiring.n_outputs
         if not wiring.all_squashed or n_nodes * n_rows > MOST_DENSE_WEIGHTS:
             return ONE_BY_ONE
-        weights, users = (
-            aligned_zeros(n_nodes, n_rows, LANES),
-            np.zeros((n_nodes, n_rows), np.int64),
-        )
+        weights = aligned_zeros(n_nodes, n_rows, LANES)
+        users = np.zeros((n_nodes, n_rows), np.int64)
         return Dense(
             weights,
             np.zeros((n_nodes, LANES)),

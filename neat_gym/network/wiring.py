@@ -148,11 +148,9 @@ def _order_nodes(genes: Records, walk: Walk, n_inputs: int, n_outputs: int) -> i
             if visit.pending == NONE:
                 visit.cell = n_inputs + 1 + position if position < n_outputs else next_cell
                 walk.order[n_live] = position
-                next_cell, n_live, depth = (
-                    next_cell + (position >= n_outputs),
-                    n_live + 1,
-                    depth - 1,
-                )
+                next_cell += position >= n_outputs
+                n_live += 1
+                depth -= 1
                 continue
             link = genes[visit.pending]
             visit.cell, visit.pending = OPEN, walk.visits[visit.pending].next
@@ -162,11 +160,9 @@ def _order_nodes(genes: Records, walk: Walk, n_inputs: int, n_outputs: int) -> i
                 if link.kind == FORWARD and QUEUED <= cell <= NONE:
                     walk.stack[depth], depth = source, depth + 1
                 elif cell == NONE:  # a delayed link's source is live, but need not come first
-                    walk.roots[n_roots], walk.visits[source].cell, n_roots = (
-                        source,
-                        QUEUED,
-                        n_roots + 1,
-                    )
+                    walk.roots[n_roots] = source
+                    walk.visits[source].cell = QUEUED
+                    n_roots += 1
     return n_live
 
 

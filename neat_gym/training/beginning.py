@@ -21,10 +21,8 @@ def first_population(
     task, shape = arena.task, (arena.observations.size, arena.actions.size)
     if ancestor is not None:
         ancestor.check_spaces(arena.env.observation_space, arena.env.action_space)
-        encoding, substrate = (
-            encoding or ancestor.network.encoding.kind,
-            substrate or ancestor.network.encoding.substrate,
-        )
+        encoding = encoding or ancestor.network.encoding.kind
+        substrate = substrate or ancestor.network.encoding.substrate
     encoding = encoding or "direct"
 
     # An ancestor's weights only mean something with the scaling that it came with.

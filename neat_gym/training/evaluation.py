@@ -65,10 +65,8 @@ def evaluate(
     of an environment that has no limit, and defaults to the run's.
     """
     agent = as_agent(agent)
-    episodes, seed = (
-        whole_number("episodes", episodes, 1, MAX_EPISODES),
-        whole_number("seed", seed, 0),
-    )
+    episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
+    seed = whole_number("seed", seed, 0)
     trained = agent.environment
     step_limit = whole_number(
         "step_limit", agent.step_limit if step_limit is None else step_limit, 1
@@ -76,10 +74,8 @@ def evaluate(
     with Arena(Source.recall(agent.environment, env, env_args), workers) as arena:
         same_task = arena.source.is_that(trained)
         agent = agent.fitted_to(arena.env, same_task)
-        networks, starts = (
-            Networks.of(agent.network),
-            tuple(map(Start, range(seed, seed + episodes))),
-        )
+        networks = Networks.of(agent.network)
+        starts = tuple(map(Start, range(seed, seed + episodes)))
         outcomes = arena.play(
             Batch(networks, agent.scaling, starts, arena.step_limit(step_limit)), real=True
         )

@@ -44,12 +44,10 @@ class Judge:
     """`target` is None where the task's own test decides, or where nothing does."""
 
     def __init__(self, arena: Arena, seed: int, step_limit: int, deterministic: bool) -> None:
-        self.arena, self.seed, self.step_limit, self.deterministic = (
-            arena,
-            seed,
-            step_limit,
-            deterministic,
-        )
+        self.arena = arena
+        self.seed = seed
+        self.step_limit = step_limit
+        self.deterministic = deterministic
         self.champion: Entrant | None = None
         self.solved = False
         self.checks: dict[str, int] = {}

@@ -62,10 +62,8 @@ def network(champion: Champion, inputs: Sequence[str] = (), outputs: Sequence[st
             }
             axes.annotate("", tuple(line.points[-1]), tuple(line.points[-2]), arrowprops=arrow)
     fills = {"input": PAPER, "bias": GREY, "hidden": FAINT, "output": INK}
-    places, radii = (
-        np.array([dot.place for dot in layout.dots]),
-        np.array([dot.radius for dot in layout.dots]),
-    )
+    places = np.array([dot.place for dot in layout.dots])
+    radii = np.array([dot.radius for dot in layout.dots])
     axes.scatter(
         *places.T,
         s=(1.4 * radii) ** 2,

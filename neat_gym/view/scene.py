@@ -82,10 +82,8 @@ class Scene:
             colour = pygame.Color(PAPER).lerp(
                 BLUE if line.weight > 0 else RED, 0.3 + 0.7 * line.strength
             )
-            width, points = (
-                round(OVERSAMPLING * (0.6 + thickest * line.strength)),
-                (line.points * OVERSAMPLING).tolist(),
-            )
+            width = round(OVERSAMPLING * (0.6 + thickest * line.strength))
+            points = (line.points * OVERSAMPLING).tolist()
             for index in range(len(points) - 1):
                 if (
                     not line.delayed or index % 2 == len(points) % 2

@@ -53,11 +53,9 @@ class Echo(gym.Env):
     """Pays for an action that matches the one paired with the observation shown."""
 
     def __init__(self, observation_space, action_space, pairs):
-        self.observation_space, self.action_space, self.pairs = (
-            observation_space,
-            action_space,
-            pairs,
-        )
+        self.observation_space = observation_space
+        self.action_space = action_space
+        self.pairs = pairs
 
     def reset(self, *, seed=None, options=None):
         self.turn = 0

@@ -36,10 +36,8 @@ def test_a_miss_costs_its_squared_distance():
 
 def test_all_placements_keep_the_boxes_apart():
     trials = gym.make("NeatGym/Boxes-v0", placements="all").unwrapped.trials
-    assert (
-        np.hypot(*(trials[:, :2] - trials[:, 2:]).T).min() == 3
-        and len(np.unique(trials, axis=0)) == len(trials) > 7000
-    )
+    assert np.hypot(*(trials[:, :2] - trials[:, 2:]).T).min() == 3
+    assert len(np.unique(trials, axis=0)) == len(trials) > 7000
 
 
 def walk(policy, **keywords):

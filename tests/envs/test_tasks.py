@@ -113,9 +113,8 @@ def test_the_return_without_velocities_is_the_damping_fitness(steps):
         total += reward
         motion.append(np.abs(env.unwrapped.state[:4]).sum())
     damping = 0.75 / sum(motion[-100:]) if steps >= 100 else 0
-    assert len(motion) == steps and total == pytest.approx(
-        0.1 * steps / 1000 + 0.9 * damping, rel=1e-12
-    )
+    assert len(motion) == steps
+    assert total == pytest.approx(0.1 * steps / 1000 + 0.9 * damping, rel=1e-12)
 
 
 def test_keywords_change_the_task():
@@ -157,7 +156,8 @@ def test_xor_shows_each_pattern_once_in_a_drawn_order():
             observation, reward, terminated, _, _ = env.step(np.array([2 * answer - 1], np.float32))
             rewards.append(reward)
             assert terminated == (step == 3)
-        assert set(shown) == set(itertools.product([0, 1], repeat=2)) and rewards == [
+        assert set(shown) == set(itertools.product([0, 1], repeat=2))
+        assert rewards == [
             0,
             0,
             0,

@@ -113,10 +113,8 @@ def test_the_python_file_balances_the_poles_without_this_library(tmp_path):
         == "False"
     )
 
-    env, policy = (
-        gym.make("NeatGym/DoublePoleNoVelocity-v0"),
-        runpy.run_path(tmp_path / "policy.py")["Policy"](),
-    )
+    env = gym.make("NeatGym/DoublePoleNoVelocity-v0")
+    policy = runpy.run_path(tmp_path / "policy.py")["Policy"]()
     observation = env.reset()[0]
     for _ in range(1000):
         observation, _, terminated, _, _ = env.step(policy.act(observation))

@@ -20,10 +20,8 @@ QUIET = dict.fromkeys(
 def check_invariants(genome, recurrent):
     genes = genome.packed.genes
     assert (np.diff(genes["innovation"].astype(int)) > 0).all()
-    links, nodes = (
-        genes[genes["kind"] != NODE],
-        set(genes["innovation"][genes["kind"] == NODE].tolist()),
-    )
+    links = genes[genes["kind"] != NODE]
+    nodes = set(genes["innovation"][genes["kind"] == NODE].tolist())
     ends = links[["source", "target", "kind"]].tolist()
     assert len(set(ends)) == len(ends)
     order = graphlib.TopologicalSorter()

@@ -56,7 +56,8 @@ def test_a_users_study_survives_an_interrupt_and_is_summarised(reproduce, tmp_pa
     assert "Over solved runs only" in reproduce(*command)[1]
     with (tmp_path / "out/runs.csv").open() as file:
         rows = list(csv.DictReader(file))
-    assert len(rows) == 7 and rows[4] == {
+    assert len(rows) == 7
+    assert rows[4] == {
         "condition": "'=small $x^$",
         "seed": "4",
         "solved": "False",
@@ -85,7 +86,8 @@ def test_the_ablations_are_ordinary_settings():
         for one in catalogue.find("ablations")[0].conditions
     }
     rows = {name: condition.row(0) for name, condition in conditions.items()}
-    assert rows["Full NEAT"]["hidden"] == 0 and (
+    assert rows["Full NEAT"]["hidden"] == 0
+    assert (
         rows["No growth"]["hidden"],
         rows["No growth"]["links"],
     ) == (10, 87)

@@ -58,10 +58,8 @@ def test_the_folder_says_what_was_run_and_holds_no_pickle(tmp_path):
         summary["keywords"],
         summary["settings"]["population_size"],
     ) == (POLES, {"start_angle": 4}, 20)
-    assert (
-        summary["versions"]["neat-gym"] == neat_gym.__version__
-        and summary["result"]["evaluations"] == 40
-    )
+    assert summary["versions"]["neat-gym"] == neat_gym.__version__
+    assert summary["result"]["evaluations"] == 40
     assert all(
         array.dtype != object
         for array in np.load(tmp_path / "checkpoint.npz", allow_pickle=False).values()
@@ -157,10 +155,8 @@ def test_a_run_is_never_overwritten_unasked(tmp_path):
         )
     assert contents(tmp_path) == before
     result = neat_gym.train(XOR, seed=1, out=tmp_path, overwrite=True, max_evaluations=1)
-    assert (
-        len(read_history(tmp_path)) == result.generations
-        and contents(tmp_path)["notes.txt"] == b"mine"
-    )
+    assert len(read_history(tmp_path)) == result.generations
+    assert contents(tmp_path)["notes.txt"] == b"mine"
 
 
 def test_resuming_refuses_what_it_cannot_go_on_with(tmp_path):
@@ -180,10 +176,8 @@ def test_resuming_refuses_what_it_cannot_go_on_with(tmp_path):
 def test_a_committed_run_folder_opens_whole_and_goes_on(name, tmp_path):
     folder = shutil.copytree(FIXTURES / name, tmp_path / name)
     stored = neat_gym.resume(folder)
-    assert (
-        stored.history == [record for record, _ in read_history(FIXTURES / name)]
-        and not stored.solved
-    )
+    assert stored.history == [record for record, _ in read_history(FIXTURES / name)]
+    assert not stored.solved
     assert stored.agent.genome == neat_gym.Agent.load(FIXTURES / name).genome
     assert neat_gym.resume(folder, max_evaluations=100_000).solved
 

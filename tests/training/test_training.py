@@ -180,11 +180,9 @@ def test_a_users_task_brings_its_own_test_and_settings():
         )
 
     result = neat_gym.train(Tested, seed=0, preset="paper", max_evaluations=5000)
-    assert (
-        result.solved
-        and result.checks["close"] >= 9
-        and result.evaluations == 20 * result.generations
-    )
+    assert result.solved
+    assert result.checks["close"] >= 9
+    assert result.evaluations == 20 * result.generations
     assert neat_gym.evaluate(result.agent, Tested).checks["close"].passed == result.checks["close"]
 
 

@@ -62,10 +62,8 @@ def test_any_environment_can_be_recorded(env, tmp_path):
 def test_the_diagram_shows_every_live_part_and_lights_the_right_nodes():
     network = drift(drifting(0, recurrent=True), 25).ask()[0]
     layout, genome = diagram(network, (600, 400), ["a", "b", "c"]), network.genome
-    assert (
-        len(layout.lines) == genome.n_links
-        and sum(dot.role == "hidden" for dot in layout.dots) == genome.n_hidden > 0
-    )
+    assert len(layout.lines) == genome.n_links
+    assert sum(dot.role == "hidden" for dot in layout.dots) == genome.n_hidden > 0
     assert (
         sum(line.delayed for line in layout.lines) == sum(link.delayed for link in genome.links) > 0
     )

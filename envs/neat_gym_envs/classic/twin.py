@@ -16,10 +16,8 @@ class Twin(CompiledEnv):
 
     def __init__(self) -> None:
         original = self.stands_in_for()
-        self.observation_space, self.action_space = (
-            original.observation_space,
-            original.action_space,
-        )
+        self.observation_space = original.observation_space
+        self.action_space = original.action_space
 
 
 @inline

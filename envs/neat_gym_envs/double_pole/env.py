@@ -61,10 +61,8 @@ class DoublePole(Drawn, CompiledEnv):
         super().__init__(render_mode)
         if not isinstance(random_start, bool | np.bool_):
             raise InputError(f"random_start must be true or false, got {random_start!r}")
-        self.start_angle, self.random_start = (
-            _within("start_angle", start_angle, -36, 36),
-            random_start,
-        )
+        self.start_angle = _within("start_angle", start_angle, -36, 36)
+        self.random_start = random_start
         self.lengths = _within("long_length", long_length), _within("short_length", short_length)
         masses = _within("long_mass", long_mass), _within("short_mass", short_mass)
         self.parameters = np.ravel(list(map(physics.pole_parameters, self.lengths, masses)))

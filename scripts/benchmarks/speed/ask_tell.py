@@ -118,18 +118,14 @@ def ask_tell():
 @section("Microseconds", "`Agent.act`", "`network(x)`", "`networks(xs)`, a row", "neat-python")
 def acting():
     for n_inputs, n_outputs in ((2, 1), (100, 5), (1000, 5)):
-        networks, x = (
-            Population(n_inputs, n_outputs, seed=SEED, preset="paper").ask(),
-            np.ones(n_inputs, np.float32),
-        )
+        networks = Population(n_inputs, n_outputs, seed=SEED, preset="paper").ask()
+        x = np.ones(n_inputs, np.float32)
         agent = neat_gym.Agent(
             networks[0], gym.spaces.Box(-1, 1, (n_inputs,)), gym.spaces.Box(-1, 1, (n_outputs,))
         )
-        settings, xs, listed = (
-            peer.config(n_inputs, n_outputs, 2),
-            np.ones((150, n_inputs)),
-            x.tolist(),
-        )
+        settings = peer.config(n_inputs, n_outputs, 2)
+        xs = np.ones((150, n_inputs))
+        listed = x.tolist()
         theirs = peer.network(
             next(iter(peer.neat.Population(settings).population.values())), settings
         )

@@ -14,10 +14,8 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
 
         def run(line):
-            command, environment = (
-                [sys.executable, "-m", "neat_gym", *line.split()],
-                os.environ | {"NEAT_GYM_CACHE": folder},
-            )
+            command = [sys.executable, "-m", "neat_gym", *line.split()]
+            environment = os.environ | {"NEAT_GYM_CACHE": folder}
             return seconds(
                 subprocess.run,
                 command,
