@@ -19,6 +19,11 @@ def joined(tables: Iterable[Records], dtype: np.dtype[Any]) -> Records:
     return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), dtype)
 
 
+def nan_last(fitness: Floats) -> Floats:
+    """With minus infinity for NaN, which `argmax` would otherwise choose."""
+    return np.fmax(fitness, -np.inf)
+
+
 def shaped(array: NDArray[Any], *shape: int) -> Floats:
     """An array from a file, as kernels expect it. Raises ValueError if its size is wrong."""
     return np.array(array, np.float64, order="C").reshape(shape)

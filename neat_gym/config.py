@@ -13,6 +13,8 @@ from neat_gym.limits import MAX_CONFIG_BYTES, MAX_POPULATION
 from neat_gym.storage import PathLike, read_text, replacing
 
 PAPER_ONLY = "a setting of the 2002 algorithm alone"
+LEFT_TO_THE_TASK = ("population_size", "recurrent", "scale_observations")
+"""For these, None keeps what the task or the preset says. For the rest it is a value."""
 Activation = Literal["sigmoid", "tanh", "sine", "gaussian", "linear", "abs", "softsign"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
@@ -100,9 +102,12 @@ class Config(pydantic.BaseModel):
         return self.model_dump(mode="json", exclude=None if preset else PAPER_FIELDS)
 
     def __or__(self, other: "Config") -> "Config":
-        """These settings, with those given in `other` on top. None leaves one as it is."""
-        given = ((key, getattr(other, key)) for key in other.model_fields_set)
-        return self.model_copy(update={key: value for key, value in given if value is not None})
+        """These settings, with those given in `other` on top."""
+        merged = {key: getattr(self, key) for key in self.model_fields_set}
+        for key in other.model_fields_set:
+            if (value := getattr(other, key)) is not None or key not in LEFT_TO_THE_TASK:
+                merged[key] = value
+        return Config(**merged)
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return list(self.given().items())

@@ -162,9 +162,10 @@ def _describe_function(function: FunctionType, seen: set[Any]) -> Iterator[str]:
         *(cell.cell_contents for cell in function.__closure__ or ()),
         *(function.__globals__[name] for name in names if name in function.__globals__),
     ]
+    modules = [value for value in reached if isinstance(value, ModuleType)]
     constants = [
         part
-        for value in reached
+        for value in (*reached, *(vars(module).get(name) for module in modules for name in names))
         if isinstance(value, CONSTANT)
         for part in _describe(value, (), set())
     ]

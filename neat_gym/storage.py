@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import secrets
 import zipfile
@@ -96,6 +97,14 @@ def read_text(path: PathLike, max_bytes: int) -> str:
         raise InputError(
             f"{path} is not UTF-8 text. If it is the right file, save it as UTF-8"
         ) from error
+
+
+def json_safe(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN or infinity, so they become null."""
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in values.items()
+    }
 
 
 def write_json(path: PathLike, kind: str, body: pydantic.BaseModel) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neat_gym.arrays import Floats
-from neat_gym.errors import InputError
+from neat_gym.errors import InputError, whole_number
 from neat_gym.limits import MAX_SUBSTRATE_WEIGHTS
 
 
@@ -17,7 +17,9 @@ def grid(*shape: int) -> Floats:
 
     One axis makes a line, two a sheet and three a block.
     """
-    axes = [np.linspace(-1, 1, count) if count > 1 else np.zeros(count) for count in shape]
+    whole_number("the number of a grid's axes", len(shape), 1, 3)
+    counts = [whole_number("each size of a grid", count, 1) for count in shape]
+    axes = [np.linspace(-1, 1, count) if count > 1 else np.zeros(1) for count in counts]
     places = np.stack(np.meshgrid(*axes, indexing="ij")[::-1], axis=-1).reshape(-1, len(shape))
     return np.pad(places, ((0, 0), (0, max(2 - len(shape), 0))))
 

@@ -72,3 +72,12 @@ def test_other_files_get_told_what_to_do(content, message, tmp_path):
     (tmp_path / "config").write_bytes(content)
     with pytest.raises(InputError, match=message):
         Config.load(tmp_path / "config")
+
+
+def test_none_switches_a_setting_off_but_leaves_a_size_to_the_preset():
+    merged = Config(target_species=8, population_size=30) | Config(
+        target_species=None, population_size=None
+    )
+    assert (merged.target_species, merged.population_size) == (None, 30)
+    with pytest.raises(InputError, match="threshold_min"):
+        Config(threshold_min=5) | Config(threshold_max=2)

@@ -13,6 +13,7 @@ EXAMPLES = [
     for page in PAGES
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 ]
+assert EXAMPLES
 
 
 @pytest.mark.parametrize("code", EXAMPLES)

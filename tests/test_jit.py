@@ -1,7 +1,9 @@
 import os
+import types
 
 import pytest
 
+from neat_gym import InputError
 from neat_gym.jit import fingerprint
 from support import python
 
@@ -65,3 +67,13 @@ def test_enums_and_intrinsics_count_as_code(source):
         return fingerprint(namespace["f"])
 
     assert found(1) == found(1) != found(2)
+
+
+def test_a_constant_changed_in_another_module_is_refused():
+    constants = types.ModuleType("constants")
+    exec("def f():\n    return constants.G", namespace := {"constants": constants})
+    constants.G = 1.0
+    fingerprint(namespace["f"])
+    constants.G = 2.0
+    with pytest.raises(InputError, match="has changed"):
+        fingerprint(namespace["f"])

@@ -24,7 +24,12 @@ def register() -> None:
         "neat_gym_envs.double_pole.env:DoublePoleNoVelocity",
         max_episode_steps=1000,
     )
-    gym.register("NeatGym/Boxes-v0", "neat_gym_envs.boxes.env:Boxes", reward_threshold=2147)
+    gym.register(
+        "NeatGym/Boxes-v0",
+        "neat_gym_envs.boxes.env:Boxes",
+        reward_threshold=2147,
+        max_episode_steps=10**7,  # an episode of every placement must not be cut short
+    )
     gym.register(
         "NeatGym/Quadruped-v0", "neat_gym_envs.quadruped.env:Quadruped", max_episode_steps=300
     )

@@ -1,5 +1,6 @@
 """Stepping a network from Python: a raw observation in, an action out."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Actor:
         self._chosen = self._exchange[observations.size : NETWORK, 0]
         policies = Policies(wiring.unshared(), scaling, actions.heads)
         self._decide = bound(_act, policies, self.cells, self._exchange)
+        self._busy = threading.Lock()
 
     def reset(self) -> None:
         """Clear the memory."""
@@ -42,10 +44,14 @@ class Actor:
 
     def act(self, observation: Any) -> Any:
         """The action for one observation; always a member of the action space."""
-        self.observations.flatten(observation, self._seen)
+        with self._busy:
+            self._choose(observation, None)
+            return self.actions.unflatten(self._chosen)
+
+    def _choose(self, observation: Any, row: int | None) -> None:
+        self.observations.flatten(observation, self._seen, row)
         if not self._decide():
             raise NoAction(f"no action follows from an observation with NaN: {observation!r}")
-        return self.actions.unflatten(self._chosen)
 
 
 class Cast(Actor):

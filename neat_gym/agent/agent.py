@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium import Env, Space
 
 from neat_gym.agent.actions import Actions
-from neat_gym.agent.actor import Actor, NoAction
+from neat_gym.agent.actor import Actor
 from neat_gym.agent.champion_file import (
     CHAMPION_NAME,
     StoredChampion,
     StoredScaling,
     TrainedOn,
 )
-from neat_gym.agent.geometry import derived_substrate
+from neat_gym.agent.geometry import derived_substrate, resampled
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
 from neat_gym.agent.spaces import form, leaves, stored_space
@@ -107,16 +107,16 @@ class Agent(Actor):
             )
         if episode_start is not None:
             memories[np.ravel(episode_start).astype(bool)] = 0.0
-        own, chosen = self.cells.copy(), np.empty((shape[0], len(self._chosen)))
-        try:
-            for row, memory in enumerate(memories):
-                self.cells[:, 0] = memory
-                self.observations.flatten(observation, self._seen, None if count is None else row)
-                if not self._decide():
-                    raise NoAction("no action follows from an observation with NaN")
-                memory[:], chosen[row] = self.cells[:, 0], self._chosen
-        finally:
-            self.cells[:] = own
+        chosen = np.empty((shape[0], len(self._chosen)))
+        with self._busy:
+            own = self.cells.copy()
+            try:
+                for row, memory in enumerate(memories):
+                    self.cells[:, 0] = memory
+                    self._choose(observation, None if count is None else row)
+                    memory[:], chosen[row] = self.cells[:, 0], self._chosen
+            finally:
+                self.cells[:] = own
         return self.actions.unflatten(chosen[0] if count is None else chosen), (memories,)
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
@@ -136,22 +136,19 @@ class Agent(Actor):
         old = self.network.encoding.substrate
         if old is None or self.network.encoding.kind != "hyperneat":
             raise InputError("only an agent with the encoding 'hyperneat' can be repainted")
+        if not isinstance(env, Env):
+            raise InputError(f"repainting needs an environment from gym.make, got {env!r}")
         observations, actions = Observations(env.observation_space), Actions(env.action_space)
         if substrate is None:
             own = getattr(getattr(env.unwrapped, "task", None), "substrate", None)
-            first, *_, last = (own or derived_substrate(observations, actions)).layers
-            substrate = Substrate(
-                [first, *old.layers[1:-1], last],
-                bias=old.bias,
-                threshold=old.threshold,
-                max_weight=old.max_weight,
-            )
+            substrate = resampled(old, own or derived_substrate(observations, actions))
         network = Network(
             self.genome, Encoding.checked("hyperneat", substrate, observations.size, actions.size)
         )
-        nearest = [
-            np.square(old.layers[0] - place).sum(axis=1).argmin() for place in substrate.layers[0]
-        ]
+        nearest = np.zeros(observations.size, np.int64)
+        if np.ptp(self.scaling, axis=1).any():  # each new input is scaled as its nearest old one
+            for index, place in enumerate(substrate.layers[0]):
+                nearest[index] = np.square(old.layers[0] - place).sum(axis=1).argmin()
         return Agent(network, env.observation_space, env.action_space, self.scaling[:, nearest])
 
     def fitted_to(self, env: Env[Any, Any], same_task: bool) -> "Agent":

@@ -13,9 +13,10 @@ from typing import Any
 
 from neat_gym.cli.main import DONE, NOT_MET
 from neat_gym.errors import InputError
+from neat_gym.storage import json_safe
 from neat_gym.text import number
-from neat_gym.training.folder import json_safe
 
+RUNS = Path("runs")
 NO_GOAL = "this environment defines no 'solved': give --require a mean return"
 
 
@@ -31,20 +32,21 @@ def output_folder(chosen: str | None, subject: str) -> Iterator[str]:
         yield chosen
         return
     name = re.sub(r"[^\w.-]+", "-", re.split("[:/]", subject)[-1]).strip(".")[:100]
-    for count in itertools.count(1):
-        folder = Path("runs", f"{name}-{count}")
-        try:
-            folder.mkdir(parents=True)  # making it is what keeps another process off the name
-            break
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    made = [] if RUNS.is_dir() else [RUNS]
+    try:
+        RUNS.mkdir(exist_ok=True)
+        for count in itertools.count(1):
+            with contextlib.suppress(FileExistsError):  # making it keeps other processes off it
+                (folder := RUNS / f"{name}-{count}").mkdir()
+                break
+    except OSError as error:
+        raise InputError(f"cannot write to {RUNS}: {error.strerror}") from error
     try:
         yield str(folder)
     finally:
         with contextlib.suppress(OSError):
-            os.removedirs(folder)
+            for ours in (folder, *made):
+                ours.rmdir()
 
 
 @contextlib.contextmanager

@@ -36,9 +36,11 @@ def reproduce(arguments: Namespace) -> int:
         with output_folder(arguments.out, Path(arguments.study).stem) as out, locked(out) as folder:
             journal = runner.Journal(folder, f"{digest} {sorted(arguments.option)}")
             with contextlib.suppress(KeyboardInterrupt):
-                _run(journal, wanted, workers)
-            rows = {name: own for name, own in journal.by_condition(wanted).items() if own}
-            files = _write(study, rows, folder) if rows else []
+                _run(study, journal, wanted, workers)
+            rows = journal.by_condition(wanted)
+            # With --only, the files keep the other conditions that the folder holds.
+            kept = journal.by_condition(runner.jobs(study.conditions, arguments.seed, runs))
+            files = _write(study, kept, folder) if rows else []
 
     summaries, missing = tables.summarise(study, rows), len(journal.missing(wanted))
     lines = [tables.table(study, summaries), "", f"Wrote {', '.join(files)}."] if rows else []
@@ -71,7 +73,7 @@ def _chosen(study: Study, patterns: list[str], options: dict[str, object]) -> li
     ]
 
 
-def _run(journal: runner.Journal, wanted: list[runner.Job], workers: int) -> None:
+def _run(study: Study, journal: runner.Journal, wanted: list[runner.Job], workers: int) -> None:
     todo = journal.missing(wanted)
     bar = Progress(
         *Progress.get_default_columns(),
@@ -82,7 +84,7 @@ def _run(journal: runner.Journal, wanted: list[runner.Job], workers: int) -> Non
     with bar, contextlib.closing(runner.finished_runs(todo, workers)) as finished:
         task = bar.add_task("Runs", total=len(wanted), completed=len(wanted) - len(todo))
         for job, row in finished:
-            journal.add(job, row)
+            study.check(journal.add(job, row))
             bar.advance(task)
 
 

@@ -27,8 +27,8 @@ CONNECT_SECONDS = 10
 
 
 def train(arguments: Namespace) -> int:
-    config = Config.load(arguments.config) if arguments.config else Config()
-    config |= Config(**dict(arguments.set))
+    from_file = Config.load(arguments.config).given() if arguments.config else {}
+    config = Config(**from_file | dict(arguments.set))
     with (
         output_folder(arguments.out, arguments.env) as folder,
         _shared_options(arguments) as options,

@@ -66,8 +66,8 @@ class CompiledEnv(gym.Env[Any, Any]):
         rows, lane = self._world.rows, self._world.block[:, 0]
         lane[: rows.action] = state
         lane[rows.action : rows.observation] = self._checked(action, rows.observation - rows.action)
-        self._world.parameters[:] = self.parameters
-        step_first_lane(self._world)
+        parameters = np.ascontiguousarray(self.parameters, np.float64)  # a long table is not copied
+        step_first_lane(self._world._replace(parameters=parameters))
         self._state = lane[: rows.action].copy()
         if self.render_mode == "human":
             self.render()
@@ -102,7 +102,7 @@ class CompiledEnv(gym.Env[Any, Any]):
         ):
             raise InputError(f"a CompiledEnv needs Discrete or 1-D Box actions, not {space}")
         action = np.ravel(
-            space.start if isinstance(space, gym.spaces.Discrete) else 0 * np.ones(space.shape)
+            space.start if isinstance(space, gym.spaces.Discrete) else np.zeros(space.shape)
         )
         parameters = np.array(self.parameters, np.float64)
         memory = np.zeros((LANES, self.physics.memory))

@@ -66,7 +66,7 @@ class AdaptiveSearch:
         self.dormant: list[Lineage] = []
         """Stalled species, one to a niche, the leader first."""
         n_active = min(max((total or 0) // GENOMES_PER_SPECIES, 1), MOST_ACTIVE)
-        sizes = [total and len(range(place, total, n_active)) for place in range(n_active)]
+        sizes = [len(range(place, total, n_active)) if total else None for place in range(n_active)]
         if not inherited:
             self.active = [self._afresh(self.first, size) for size in sizes]
         else:
@@ -122,19 +122,20 @@ class AdaptiveSearch:
 
     def start_over(self) -> None:
         self.dormant, self.failures = [], 0
-        self.active = [
-            self._afresh(self.first, self.config.population_size and one.size)
-            for one in self.active
-        ]
+        self.active = [self._afresh(self.first, self._fixed_size(one)) for one in self.active]
         self.tried = self._sample()
         self._build()
+
+    def _fixed_size(self, replaced: Lineage) -> int | None:
+        """A population size that the user set must be kept. Otherwise the new species chooses."""
+        return replaced.size if self.config.population_size else None
 
     def _successor(self, stalled: Lineage) -> Lineage:
         """Keep growing while that takes the lead. Otherwise grow and start afresh by turns."""
         leads = not self.dormant or stalled.beats(self.dormant[0].level, self.baseline, margin=2.0)
         self.failures = 0 if leads else self.failures + 1
         self._retire(stalled, leads)
-        leader, size = self.dormant[0], self.config.population_size and stalled.size
+        leader, size = self.dormant[0], self._fixed_size(stalled)
         if leads or not stalled.grown:
             genes = leader.centre
             if not leads and len(self.dormant) > 1 and self.rng.random() < CROSSOVER_RATE:

@@ -3,6 +3,7 @@
 Trying every species would be quadratic. But a genome within the threshold of another differs from
 it in only a few links, so the rarest link that they share is among the rarest few of each. Species
 are therefore listed under their rarest links, and a genome tries those listed under its own.
+That is no help among species that differ only in their weights, or if N is the genome size.
 """
 
 from typing import NamedTuple
@@ -71,7 +72,9 @@ def _survey(genes: Records, lists: Lists) -> int:
     keys, sketch = lists.keys, 0
     for rank in range(len(keys)):
         keys[rank] = COMMONEST
-    for position in range(len(genes) * lists.by_link - 1, -1, -1):  # the newest are often rarest
+    if not lists.by_link:
+        return sketch
+    for position in range(len(genes) - 1, -1, -1):  # the newest are often rarest
         gene = genes[position]
         if gene.kind != NODE:
             sketch ^= 1 << (gene.innovation & 63)

@@ -71,7 +71,7 @@ class Variation(NamedTuple):
 def breed(parents: Parents, variation: Variation, dice: Dice) -> Genomes:
     """The next generation. The innovation table needs room for MOST_NEW_GENES a child."""
     size = int(parents.offspring.sum())
-    genes = np.empty(size * MOST_NEW_GENES + 2 * len(parents.genomes.genes), GENE)
+    genes = np.empty(size * MOST_NEW_GENES + len(parents.genomes.genes) * 5 // 4, GENE)
     offsets = np.zeros(size + 1, np.int64)
     bred = 0
     # The room is a guess: when large genomes take over, breeding pauses for more.

@@ -154,13 +154,14 @@ def _adapt(
     step *= exp(min(1.0, c / rates.damping * (length - 1)))  # (44)
 
     c, steady = rates.covariance_path, length < 1.4 + 2 / (n + 1)
-    lost = rates.rank_one * (1 - (not steady) * c * (2 - c)) + rates.rank_mu * (1 + rates.bad[-1])
+    gain, withheld = (math.sqrt(c * (2 - c)), 0.0) if steady else (0.0, c * (2 - c))
+    lost = rates.rank_one * (1 - withheld) + rates.rank_mu * (1 + rates.bad[-1])
     scale(path, 1 - c)
     for index in range(len(covariance)):
         scale(covariance[index], 1 - lost)
     for candidate, weight in enumerate(good):
         draw, move = tried.draws[candidate], tried.moves[candidate]
-        add_scaled(path, steady * math.sqrt(c * (2 - c)) * reach * weight, move)  # (45)
+        add_scaled(path, gain * reach * weight, move)  # (45)
         against = bad[candidate] * n / (_squared_length(draw) + 1e-12)  # (46)
         _stretch(covariance, rates.rank_mu * (weight + against), move)  # (47)
     _stretch(covariance, rates.rank_one, path)

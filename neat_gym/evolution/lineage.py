@@ -53,9 +53,10 @@ class Lineage(NamedTuple):
         self.write(np.zeros((1, len(self.gaussian.mean))), genes)
         return genes
 
-    def beats(self, level: float, baseline: float, margin: float = 1.0) -> bool:
+    def beats(self, other_level: float, baseline: float, margin: float = 1.0) -> bool:
         """Whether its level is worthwhile above another. Only differences of fitness count."""
-        return self.level - margin * WORTHWHILE * self.fineness * abs(self.level - baseline) > level
+        lead_needed = margin * WORTHWHILE * self.fineness * abs(self.level - baseline)
+        return self.level - lead_needed > other_level
 
     def learned(self, tried: Sample, fitness: Floats, baseline: float) -> "Lineage":
         """This species a generation on."""

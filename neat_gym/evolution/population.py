@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym.arrays import Floats, nan_last
 from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError, whole_number
 from neat_gym.evolution.adaptive import MOST_BASE_SIZE, AdaptiveSearch
@@ -16,7 +16,7 @@ from neat_gym.evolution.breeding import Rates, mutated
 from neat_gym.evolution.paper import PaperSearch
 from neat_gym.evolution.search import Search
 from neat_gym.genome import starters
-from neat_gym.genome.crossover import crossed
+from neat_gym.genome.crossover import crossed, related
 from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import Genomes, alone, restore_genomes
 from neat_gym.limits import MAX_INPUTS, MAX_OUTPUTS
@@ -134,8 +134,8 @@ class Population:
         return values
 
     def advance(self, fitness: Floats) -> Genomes:
-        """`tell` for fitness of the right shape. Returns the search's nominees for champion."""
-        fitness = np.fmax(fitness, -np.inf)
+        """`tell` for a trainer: it does not warn, and returns the nominees for champion."""
+        fitness = nan_last(self._checked(fitness))
         fittest = int(fitness.argmax())
         if fitness[fittest] > self.best_fitness:
             self.best_fitness = float(fitness[fittest])
@@ -160,6 +160,10 @@ class Population:
         if mate is None:
             genes = mutated(packed.genes, packed.n_inputs, Rates.of(self.config), dice)
         else:
+            if not related(packed, mate.genome.packed):
+                raise InputError(
+                    "the parents number their genes differently: take both from one run"
+                )
             genes = crossed(packed.genes, mate.genome.packed.genes, dice)
         return Network(Genome(alone(genes, packed.n_inputs, packed.n_outputs)), self.encoding)
 

@@ -11,7 +11,7 @@ from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
 from neat_gym.agent.spaces import Leaf, leaves, subscripts
-from neat_gym.network.activations import SIGMOID_SLOPE
+from neat_gym.network.activations import SIGMOID_SLOPE, SINE_LIMIT
 from neat_gym.network.genome import Genome
 
 OPSET, IR_VERSION = 17, 8
@@ -116,7 +116,7 @@ def _function(op: Graph, name: str, x: str, is_output: bool) -> str:
         case "tanh":
             return op("Tanh", x)
         case "sine":
-            return op("Sin", x)
+            return op("Sin", op("Clip", x, -SINE_LIMIT, SINE_LIMIT))
         case "gaussian":
             return op("Exp", op("Neg", op("Mul", x, x)))
         case "softsign":
@@ -137,7 +137,7 @@ def _network(op: Graph, genome: Genome, values: str) -> str:
     """Nodes of one depth and function are one matrix product, whose result joins `values`."""
     values = op("Pad", values, np.array([0, 0, 0, 1]), 1.0)  # the bias
     column = {(node, False): node for node in range(genome.n_inputs + 1)}
-    remembered = sorted({link.source for link in genome.links if link.delayed})
+    remembered = genome.remembered
     if remembered:
         values = op("Concat", values, op.take("state", np.float64, (len(remembered),)), axis=1)
         column |= {(node, True): len(column) + place for place, node in enumerate(remembered)}

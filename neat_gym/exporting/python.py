@@ -13,13 +13,13 @@ from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
 from neat_gym.agent.spaces import subscripts
-from neat_gym.network.activations import SIGMOID_SLOPE
+from neat_gym.network.activations import SIGMOID_SLOPE, SINE_LIMIT
 from neat_gym.network.genome import Genome
 
 FUNCTIONS = {
     "sigmoid": ("x", f"0.5 + 0.5 * math.tanh({SIGMOID_SLOPE / 2} * x)"),
     "tanh": ("x", "math.tanh(x)"),
-    "sine": ("x", "math.sin(x)"),
+    "sine": ("x", f"math.sin(max(-{SINE_LIMIT}, min({SINE_LIMIT}, x)))"),
     "gaussian": ("x", "math.exp(-x * x)"),
     "linear": ("x", "min(max(x, -1.0), 1.0)"),
     "absolute": ("x", "min(abs(x), 1.0)"),
@@ -66,12 +66,11 @@ def python_source(agent: Agent) -> str:
     matrices, genome = agent.network.matrices, agent.genome
     constants = {"CENTRE": agent.scaling[CENTRE], "FACTOR": agent.scaling[FACTOR]}
     constants |= {f"WEIGHTS_{layer}": matrix for layer, matrix in enumerate(matrices, 1)}
-    remembered = [] if matrices else sorted({link.source for link in genome.links if link.delayed})
     body = "\n".join(
         [
             *_read(agent),
             "",
-            *(_sheets(agent) if matrices else _graph(genome, remembered)),
+            *(_sheets(agent) if matrices else _graph(genome)),
             "",
             *_action_numbers(agent),
             f"return {_assembled(agent.action_space, itertools.count())}",
@@ -87,7 +86,7 @@ def python_source(agent: Agent) -> str:
             f"{name} = np.array({_literal(array)})" for name, array in constants.items()
         ),
         functions="\n\n\n".join(functions),
-        memory=repr({_name(genome, node): 0.0 for node in remembered}),
+        memory=repr({_name(genome, node): 0.0 for node in genome.remembered}),
         body=textwrap.indent(body, " " * 8),
     )
 
@@ -128,7 +127,7 @@ def _name(genome: Genome, node: int) -> str:
     )
 
 
-def _graph(genome: Genome, remembered: list[int]) -> Iterator[str]:
+def _graph(genome: Genome) -> Iterator[str]:
     def value(node: int) -> str:
         return "1.0" if node == genome.n_inputs else _name(genome, node)
 
@@ -142,10 +141,10 @@ def _graph(genome: Genome, remembered: list[int]) -> Iterator[str]:
         call = f"{node.activation.replace('abs', 'absolute')}(sum({_listed(terms, TERMS_A_LINE)}))"
         stretched = node.activation == "sigmoid" and genome.is_output(node.id)
         yield f"{value(node.id)} = " + (f"2 * {call} - 1" if stretched else call)
-    if remembered:
+    if genome.remembered:
         yield (
             "self.past = {"
-            + ", ".join(f"{_name(genome, node)!r}: {value(node)}" for node in remembered)
+            + ", ".join(f"{_name(genome, node)!r}: {value(node)}" for node in genome.remembered)
             + "}"
         )
 

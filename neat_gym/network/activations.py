@@ -12,6 +12,8 @@ LINEAR = ACTIVATIONS.index("linear")
 ABS = ACTIVATIONS.index("abs")
 SOFTSIGN = ACTIVATIONS.index("softsign")
 SIGMOID_SLOPE = 4.9
+SINE_LIMIT = 1e6
+"""Beyond this our sine is not even bounded."""
 
 
 @inline
@@ -31,7 +33,7 @@ def activation(code: int, x: float) -> float:
     if is_squashed(code):
         return squash(code, x)
     if code == SINE:
-        return sin(x)
+        return sin(clip(x, -SINE_LIMIT, SINE_LIMIT))
     if code == GAUSSIAN:
         return exp(-x * x)
     if code == SOFTSIGN:

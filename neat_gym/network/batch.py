@@ -1,6 +1,7 @@
 """A whole generation of networks, decoded together."""
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self, overload
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym.arrays import Floats, Ints
 from neat_gym.genome.genes import Genomes
 from neat_gym.jit import entry_point
 from neat_gym.network.encodings import DIRECT, Encoding
@@ -28,6 +29,7 @@ class Networks(Sequence[Network]):
         self.genomes, self.encoding = genomes, encoding
         self._size = genomes.size
         self._cells: Floats | None = None
+        self._busy = threading.Lock()
         self._taken: dict[int, _Member] = {}
 
     @staticmethod
@@ -40,8 +42,8 @@ class Networks(Sequence[Network]):
     def wiring(self) -> Wiring:
         return self.encoding.decode(self.genomes)
 
-    def take(self, indices: ArrayLike) -> "Networks":
-        return self.like(self.genomes.take(indices))
+    def take(self, indices: Sequence[int] | Ints) -> "Networks":
+        return self.like(self.genomes.take(np.arange(len(self))[np.asarray(indices, np.int64)]))
 
     def like(self, genomes: Genomes) -> "Networks":
         """Other genomes, made into networks in the same way."""
@@ -67,7 +69,10 @@ class Networks(Sequence[Network]):
     @overload
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> "Network | Networks":
-        place = range(len(self))[index]
+        try:
+            place = range(len(self))[index]
+        except IndexError:
+            raise IndexError(f"there is no network {index} among {len(self)}") from None
         if isinstance(place, range):
             return self.take(place)
         return self._member(place)
@@ -92,10 +97,11 @@ class Networks(Sequence[Network]):
 
     def __call__(self, inputs: ArrayLike) -> Floats:
         rows = checked_inputs(inputs, (len(self), self.wiring.n_inputs))
-        if self._cells is None:
-            self._cells = np.zeros((len(self), self.wiring.n_rows))
-        activate_rows(self.wiring, rows, self._cells)
-        return self._cells[:, -self.wiring.n_outputs :].copy()
+        with self._busy:
+            if self._cells is None:
+                self._cells = np.zeros((len(self), self.wiring.n_rows))
+            activate_rows(self.wiring, rows, self._cells)
+            return self._cells[:, -self.wiring.n_outputs :].copy()
 
     def reset(self) -> None:
         """Clear every memory."""

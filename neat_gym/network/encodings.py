@@ -57,6 +57,9 @@ class Encoding(NamedTuple):
             raise InputError(f"the encoding {self.kind!r} has no memory, so it cannot be recurrent")
         if self.kind == "hyperneat":
             return CPPN | config
+        for key in FIXED.model_fields_set & config.model_fields_set:
+            if getattr(config, key) != getattr(FIXED, key):
+                raise InputError(f"the encoding 'fixed' evolves only weights: {key} cannot be set")
         return config | FIXED | (Config(disable_rate=0.0, start="minimal") if preset else Config())
 
     def genome_shape(self, n_inputs: int, n_outputs: int) -> tuple[int, int]:
@@ -90,9 +93,8 @@ class Encoding(NamedTuple):
             return decode(genomes)
         substrate.check_room(genomes.size)
         if self.kind == "hyperneat":
-            if (genomes.n_inputs, genomes.n_outputs) != cppn_shape(substrate) or (
-                graph := decode(genomes)
-            ).networks["recurrent"].any():
+            graph, shape = decode(genomes), (genomes.n_inputs, genomes.n_outputs)
+            if shape != cppn_shape(substrate) or graph.networks["recurrent"].any():
                 raise InputError(
                     f"{substrate!r} needs a feed-forward CPPN with "
                     f"{cppn_shape(substrate)} inputs and outputs"

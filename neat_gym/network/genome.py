@@ -99,6 +99,11 @@ class Genome:
             )
         return depths
 
+    @functools.cached_property
+    def remembered(self) -> tuple[int, ...]:
+        """The inputs and nodes whose values a delayed link reads."""
+        return tuple(sorted({link.source for link in self.links if link.delayed}))
+
     def is_output(self, node: int) -> bool:
         return self.n_inputs < node <= self.n_inputs + self.n_outputs
 

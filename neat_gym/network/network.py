@@ -1,6 +1,7 @@
 """One callable network, and its file."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,7 @@ class Network:
         self.n_inputs, self.n_outputs = n_inputs, n_outputs
         cells = self._cells = np.zeros(n_rows)
         self._inputs, self._outputs = cells[: 2 * n_inputs : 2], cells[-n_outputs:]
+        self._busy = threading.Lock()
 
     @functools.cached_property
     def wiring(self) -> Wiring:
@@ -58,14 +60,15 @@ class Network:
         return bound(activate_one, self.wiring, 0, self._cells)
 
     def __call__(self, inputs: ArrayLike) -> Floats:
-        try:
-            if len(inputs) != self.n_inputs:  # type: ignore[arg-type]
-                raise ValueError
-            self._inputs[...] = inputs
-        except (TypeError, ValueError):  # the full check takes as long as a small network does
-            self._inputs[...] = checked_inputs(inputs, (self.n_inputs,))
-        self._step()
-        return self._outputs.copy()
+        with self._busy:
+            try:
+                if len(inputs) != self.n_inputs or type(inputs) is str:  # type: ignore[arg-type]
+                    raise ValueError
+                self._inputs[...] = inputs
+            except (TypeError, ValueError):  # the full check takes as long as a small network
+                self._inputs[...] = checked_inputs(inputs, (self.n_inputs,))
+            self._step()
+            return self._outputs.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The buffers are views of each other, which copying them one by one would undo."""

@@ -2,8 +2,8 @@
 
 import contextlib
 import functools
-import math
 import time
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
 from typing import Any, Self
 
@@ -13,15 +13,14 @@ from neat_gym.arrays import Floats
 from neat_gym.errors import InputError, whole_number
 from neat_gym.processes import usable_cores
 from neat_gym.rollout.compiled_player import CompiledPlayer
-from neat_gym.rollout.episodes import Batch
+from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.gym_player import GymPlayer, play_episode
-from neat_gym.rollout.inspection import compiled_form, has_inner_limit, peel, task_of, threshold_of
+from neat_gym.rollout.inspection import compiled_form, peel, step_limit_of, task_of, threshold_of
 from neat_gym.rollout.pool import Pool, PoolWherePaying, differs
 from neat_gym.rollout.source import Source
 from neat_gym.task import Outcomes
 
 MAX_WORKERS = 10_000
-NO_LIMIT = 2**62
 
 
 class Arena:
@@ -43,7 +42,7 @@ class Arena:
             made = source.make()
             if not source.ready_made:
                 self._cleanup.callback(made.close)
-            self.env, self._limit = peel(made)
+            self.env, self._limit = peel(made)[0], step_limit_of(made)
             self._here = GymPlayer(self.env)
             self.observations, self.actions = self._here.observations, self._here.actions
             self.task = task_of(self.env)
@@ -54,9 +53,7 @@ class Arena:
 
     def step_limit(self, fallback: int) -> int:
         """The environment's own limit, or `fallback` if it has none."""
-        if self._limit < math.inf:
-            return int(self._limit)
-        return NO_LIMIT if has_inner_limit(self.env) else fallback
+        return self._limit or fallback
 
     def play(self, batch: Batch, real: bool = False) -> Outcomes:
         """Outcomes by network and start. `real` rules out a compiled twin."""
@@ -92,6 +89,11 @@ class Arena:
                         "modules afresh: edit them inside a function that makes it, "
                         "or use workers=1"
                     )
+
+    def play_here(self, act: Callable[[Any], Any], start: Start, step_limit: int) -> None:
+        """One episode of the real environment, in this process."""
+        self.steps += play_episode(self.env, act, start, step_limit)[1]
+        self.episodes += 1
 
     def play_until(self, batch: Batch, deadline: float) -> Floats:
         """The returns of as many of one network's episodes as end in time, played here."""

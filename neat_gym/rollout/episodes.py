@@ -1,12 +1,17 @@
 """A batch of episodes: every network from every start."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from neat_gym.arrays import Floats
 from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
+
+
+def as_reward(reward: Any) -> float:
+    """Environments often pay an array of one element."""
+    return float(reward.item() if type(reward) is np.ndarray else reward)
 
 
 class Start(NamedTuple):

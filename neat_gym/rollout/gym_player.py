@@ -4,12 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import Cast, NoAction
 from neat_gym.agent.observations import Observations
-from neat_gym.rollout.episodes import Batch, Start
+from neat_gym.rollout.episodes import Batch, Start, as_reward
 from neat_gym.rollout.source import Env
 from neat_gym.task import Outcomes
 
@@ -49,7 +47,7 @@ def play_episode(
         except NoAction:
             return math.nan, steps, True
         observation, reward, terminated, truncated, _ = step(action)
-        total += float(reward.item() if type(reward) is np.ndarray else reward)
+        total += as_reward(reward)
         if terminated or truncated or total != total:
             return total, steps, bool(terminated) or total != total
     return total, step_limit, False

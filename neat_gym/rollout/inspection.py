@@ -12,6 +12,7 @@ from gymnasium.envs.registration import load_env_creator
 from neat_gym.agent.observations import Observations
 from neat_gym.arrays import Floats
 from neat_gym.compiled import CompiledEnv
+from neat_gym.rollout.episodes import as_reward
 from neat_gym.rollout.source import Env
 from neat_gym.task import Task
 
@@ -21,7 +22,8 @@ PASSIVE_WRAPPERS = (
     gym.wrappers.TimeLimit,
 )
 TWIN_NAMESPACE = "NeatGymTwin"
-SAMPLE_STEPS = 40
+PROBE_STEPS = 40
+NO_LIMIT = 2**62
 
 
 def peel(env: Env) -> tuple[Env, float]:
@@ -33,12 +35,16 @@ def peel(env: Env) -> tuple[Env, float]:
     return env, limit
 
 
-def has_inner_limit(env: Env) -> bool:
+def step_limit_of(env: Env) -> int | None:
+    """None if it has none. A limit beneath the user's own wrappers enforces itself."""
+    env, limit = peel(env)
+    if limit < math.inf:
+        return int(limit)
     while isinstance(env, gym.Wrapper):
         if isinstance(env, gym.wrappers.TimeLimit):
-            return True
+            return NO_LIMIT
         env = env.env
-    return False
+    return None
 
 
 def task_of(env: Env) -> Task:
@@ -75,13 +81,13 @@ def _passes_rewards_on(env: Env) -> bool:
 
     def step(action: Any) -> Any:
         result = inner_step(action)
-        paid.append(float(result[1]))
+        paid.append(as_reward(result[1]))
         return result
 
     own = dict(vars(wrapper))
     vars(wrapper)["step"] = step
     try:
-        return math.isclose(sample(env)[:, -1].sum(), sum(paid), rel_tol=1e-6)
+        return math.isclose(probe(env)[:, -1].sum(), sum(paid), rel_tol=1e-6)
     finally:
         del vars(wrapper)["step"]
         vars(wrapper).update({"step": own["step"]} if "step" in own else {})
@@ -107,7 +113,7 @@ def compiled_form(env: Env) -> CompiledEnv | None:
     ):
         return None
     # Only behaviour shows an edit to the module, or a change in a later Gymnasium.
-    expected, found = sample(env), sample(twin)
+    expected, found = probe(env), probe(twin)
     return (
         twin if expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5) else None
     )
@@ -136,14 +142,15 @@ def _as_made(env: Env, stock: Env) -> bool:
     return mine.keys() == fresh.keys() and all(np.all(mine[key] == fresh[key]) for key in fresh)
 
 
-def sample(env: Env) -> Floats:
+def probe(env: Env) -> Floats:
     """What a short, fixed episode shows and pays: a way to tell two environments apart."""
     observations, actions = Observations(env.observation_space), copy.deepcopy(env.action_space)
     actions.seed(0)
-    rows = np.zeros((SAMPLE_STEPS, observations.size + 1))
+    rows = np.zeros((PROBE_STEPS, observations.size + 1))
     env.reset(seed=0)
     for step, row in enumerate(rows):
-        observation, row[-1], terminated, truncated, _ = env.step(actions.sample())
+        observation, reward, terminated, truncated, _ = env.step(actions.sample())
+        row[-1] = as_reward(reward)
         observations.flatten(observation, row[:-1])
         if terminated or truncated:
             return rows[: step + 1]

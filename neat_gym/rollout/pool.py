@@ -14,7 +14,7 @@ from neat_gym.errors import InputError
 from neat_gym.processes import process_pool
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer
-from neat_gym.rollout.inspection import sample
+from neat_gym.rollout.inspection import probe
 from neat_gym.rollout.source import Env, Source, local_registrations
 from neat_gym.rollout.worker import Venue, play_chunk, warm_up
 from neat_gym.task import Outcomes
@@ -116,8 +116,8 @@ def _excerpt(batch: Batch, chunk: range) -> tuple[Batch, range]:
 
 def differs(env: Env, theirs: Floats) -> bool:
     """A worker imports afresh, and so misses edits that this process has made to a module."""
-    mine = sample(env)
-    repeatable = np.array_equal(mine, sample(env), equal_nan=True)
+    mine = probe(env)
+    repeatable = np.array_equal(mine, probe(env), equal_nan=True)
     return repeatable and not np.array_equal(mine, theirs, equal_nan=True)
 
 

@@ -27,7 +27,7 @@ class Source:
     """Makes copies of one environment, here or, once pickled, on a worker."""
 
     def __init__(self, env: EnvLike, keywords: Mapping[str, Any] | None = None) -> None:
-        self.keywords = dict(keywords or {})
+        self.keywords = _checked(keywords)
         self.ready_made = isinstance(env, gym.Env)
         self.label = _label(env)
         self._maker: EnvSpec | Callable[..., Env]
@@ -63,7 +63,9 @@ class Source:
         if env is None and trained is not None and trained.replays_alone:
             env = trained.id
         if env is None:
-            if trained is None or trained.id is None:
+            if trained is None:
+                raise InputError("this agent names no environment: give --env (env= in Python)")
+            if trained.id is None:
                 raise InputError(
                     "this was trained on a class or function, not on a Gymnasium id: "
                     "name it again with --env (env= in Python)"
@@ -72,7 +74,7 @@ class Source:
                 f"this names the environment {trained.id!r}, and making it would import a module. "
                 "If you trust that module, pass the environment with --env (env= in Python)"
             )
-        keywords = dict(keywords or {})
+        keywords = _checked(keywords)
         if trained is not None and not isinstance(env, gym.Env) and _name(env) == trained.name:
             if missing := sorted(set(trained.unsaved_keywords) - keywords.keys()):
                 raise InputError(
@@ -126,6 +128,12 @@ class Source:
                 raise
             reason = str(error).partition(" was raised from the environment creator")[0]
             raise InputError(f"cannot make {self.label} with {keywords}: {reason}") from error
+
+
+def _checked(keywords: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(keywords, Mapping | None):
+        raise InputError(f"env_args must be a dict of keywords, got {keywords!r}")
+    return dict(keywords or {})
 
 
 def _registered(env_id: str) -> EnvSpec:

@@ -10,7 +10,7 @@ from neat_gym.arrays import Floats
 from neat_gym.rollout.compiled_player import CompiledPlayer
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer
-from neat_gym.rollout.inspection import compiled_form, peel, sample
+from neat_gym.rollout.inspection import compiled_form, peel, probe
 from neat_gym.task import Outcomes
 
 _held = threading.local()
@@ -48,4 +48,4 @@ def play_chunk(venue: Venue, batch: Batch, episodes: range) -> Outcomes:
 def warm_up(venue: Venue, batch: Batch) -> Floats:
     """Load the kernels, and show what this worker's copy of the environment does."""
     play_chunk(venue, batch._replace(step_limit=1), range(1))
-    return sample(_player(venue).env)
+    return probe(_player(venue).env)

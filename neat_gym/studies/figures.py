@@ -44,6 +44,11 @@ def study_figure(study: Study, rows: dict[str, list[Row]]) -> Figure:
                     where="post",
                     **styles[name],
                 )
+    elif not study.curves:
+        axes = new_axes(figure, "Scores", "runs, from the worst", "score", next(places))
+        for name, own in rows.items():
+            scores = sorted(row["score"] for row in own if "score" in row)
+            axes.plot(range(1, len(scores) + 1), scores, marker="o", **styles[name])
     for key, title in study.curves.items():
         axes = new_axes(figure, title, "generation", "median of the runs still going", next(places))
         for name, own in rows.items():
@@ -61,5 +66,5 @@ def study_figure(study: Study, rows: dict[str, list[Row]]) -> Figure:
 def _draw_curves(axes: Axes, curves: list[list[float]], style: dict[str, Any]) -> None:
     if curves:
         values = np.array(list(itertools.zip_longest(*curves, fillvalue=np.nan)), float)
-        values = values[np.isfinite(values).mean(axis=1) >= FEWEST_RUNS_SHARE]
-        axes.plot(np.arange(len(values)) + 1, np.nanmedian(values, axis=1), **style)
+        shown = np.flatnonzero(np.isfinite(values).mean(axis=1) >= FEWEST_RUNS_SHARE)
+        axes.plot(shown + 1, np.nanmedian(values[shown], axis=1), **style)

@@ -39,12 +39,14 @@ class Journal:
                     raise InputError(f"{folder} holds another study or version: choose a new --out")
                 self.rows[entry["condition"], entry["seed"]] = entry["row"]
 
-    def add(self, job: Job, row: Row) -> None:
+    def add(self, job: Job, row: Row) -> Row:
+        """Returns the row as plain data."""
         entry = {"study": self.digest, "condition": job[0].name, "seed": job[1], "row": row}
         line = json.dumps(entry, default=_plain)
         with self.file.open("a", encoding="utf-8") as file:
             file.write(f"\n{line}")
         self.rows[job[0].name, job[1]] = json.loads(line)["row"]
+        return self.rows[job[0].name, job[1]]
 
     def missing(self, wanted: list[Job]) -> list[Job]:
         return [
@@ -58,7 +60,7 @@ class Journal:
         for condition, seed in wanted:
             if (condition.name, seed) in self.rows:
                 rows[condition.name].append({"seed": seed} | self.rows[condition.name, seed])
-        return rows
+        return {name: own for name, own in rows.items() if own}
 
 
 def _plain(value: Any) -> Any:

@@ -2,9 +2,10 @@
 
 import copy
 import inspect
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from neat_gym.errors import InputError, nearest, whole_number
 from neat_gym.rollout.source import EnvLike
@@ -16,13 +17,14 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 """One run. Its numbers go to the table and the CSV; its lists, to the figure."""
+Summary = Literal["mean", "median", "interval", "quartiles"]
 
 
 class Column(NamedTuple):
     title: str
     key: str
     """Of the rows. The column is left out if no row has it."""
-    summary: Literal["mean", "median", "interval", "quartiles"] = "mean"
+    summary: Summary = "mean"
     """`interval` is the mean with its 95% interval, and `quartiles` the median with those."""
     solved_only: bool = False
 
@@ -32,6 +34,7 @@ COLUMNS = (
     Column("Median [quartiles]", "evaluations", "quartiles", solved_only=True),
     Column("Hidden nodes", "hidden", solved_only=True),
     Column("Generalisation", "generalisation", solved_only=True),
+    Column("Median score", "score", "median"),
     Column("Median seconds", "seconds", "median"),
 )
 
@@ -80,10 +83,16 @@ class Condition:
 
     def row(self, seed: int) -> Row:
         if self.run is not None:
-            return self.run(seed, **self.options)
+            return self._checked("run", self.run(seed, **self.options))
         assert self.env is not None
         result = train_once(self.env, seed, **self.options)
-        return row_of(result) | (self.measure(result) if self.measure else {})
+        extra = self._checked("measure", self.measure(result)) if self.measure else {}
+        return row_of(result) | extra
+
+    def _checked(self, function: str, row: Row) -> Row:
+        if not isinstance(row, dict):
+            raise InputError(f"{function}= of {self.name!r} must return a dict, got {row!r}")
+        return row
 
 
 def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
@@ -95,10 +104,11 @@ def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
 
 
 def row_of(result: Result) -> Row:
-    keys = ("solved", "evaluations", "generations", "episodes", "steps", "score", "seconds")
+    keys = ("evaluations", "generations", "episodes", "steps", "score", "seconds")
     genome = result.agent.genome
     return (
-        {key: getattr(result, key) for key in keys}
+        ({"solved": result.solved} if result.has_goal else {})
+        | {key: getattr(result, key) for key in keys}
         | {"hidden": genome.n_hidden, "links": genome.n_links}
         | result.checks
     )
@@ -119,3 +129,15 @@ class Study:
         names = [condition.name for condition in self.conditions]
         if not names or len(set(names)) < len(names):
             raise InputError("a study needs at least one condition, each with its own name")
+        for column in self.columns:
+            if column.summary not in get_args(Summary):
+                raise InputError(f"{column.title!r} needs a summary from {get_args(Summary)}")
+
+    def check(self, row: Row) -> None:
+        """Raise now, rather than after every run, if the table or figure could not show `row`."""
+        for key in (column.key for column in self.columns):
+            if not isinstance(row.get(key), numbers.Real | None):
+                raise InputError(f"a column needs numbers, but {key!r} is {row[key]!r}")
+        for key in self.curves:
+            if not isinstance(row.get(key, []), list):
+                raise InputError(f"a curve needs a list of numbers, but {key!r} is {row[key]!r}")

@@ -23,14 +23,12 @@ def statistics(rows: list[Row], column: Column) -> dict[str, float] | None:
         return None
     if column.summary in ("median", "quartiles"):
         low, middle, high = np.percentile(values, [25, 50, 75]).tolist()
-    else:  # a bootstrap interval, since run lengths are far from normal
+    else:
+        low = middle = high = float(values.mean())
+    if column.summary == "interval":  # by bootstrap, since run lengths are far from normal
         rng = np.random.default_rng(0)
-        means = [
-            rng.choice(values, len(values)).mean()
-            for _ in range(RESAMPLES * (column.summary == "interval"))
-        ]
-        middle = float(values.mean())
-        low, high = np.percentile(means or [middle], [2.5, 97.5]).tolist()
+        means = [rng.choice(values, len(values)).mean() for _ in range(RESAMPLES)]
+        low, high = np.percentile(means, [2.5, 97.5]).tolist()
     if column.summary in ("mean", "median") or len(values) == 1:
         return {"value": middle}
     return {"value": middle, "low": low, "high": high}
@@ -57,7 +55,8 @@ def table(study: Study, summaries: list[Summary]) -> str:
         column for column in study.columns if any(one["columns"][column.title] for one in summaries)
     ]
     has_goal = any(one["solved"] is not None for one in summaries)
-    titles = [column.title + "*" * (column.solved_only and has_goal) for column in columns]
+    starred = [column for column in columns if column.solved_only and has_goal]
+    titles = [f"{column.title}*" if column in starred else column.title for column in columns]
     lines = [["Condition", "Solved" if has_goal else "Runs", *titles, "Published"]]
     for one in summaries:
         runs = f"{one['runs']}" if one["solved"] is None else f"{one['solved']}/{one['runs']}"
@@ -75,7 +74,9 @@ def table(study: Study, summaries: list[Summary]) -> str:
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     text = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines]
-    notes = ["\\* Over solved runs only. Unsolved runs count in every other column."] * has_goal
+    notes = (
+        ["\\* Over solved runs only. Unsolved runs count in every other column."] if starred else []
+    )
     return "\n".join([study.title, "", *text, "", *notes, study.notes]).rstrip()
 
 

@@ -22,6 +22,8 @@ from neat_gym.training.plan import Plan
 from neat_gym.training.result import Result
 from neat_gym.training.run import Run
 
+NAMELESS = {"<lambda>", "partial"}
+
 
 def train(
     env: EnvLike,
@@ -75,6 +77,8 @@ def train(
     with contextlib.ExitStack() as stack:
         callbacks = _callbacks(stack, progress, callback)
         arena = stack.enter_context(Arena(Source(env, env_args), workers, executor))
+        if ancestor is not None:
+            ancestor = ancestor.fitted_to(arena.env, arena.source.is_that(ancestor.environment))
         population = first_population(arena, seed, preset, config, ancestor, encoding, substrate)
         run = Run(arena, population, seed, plan)
         if ancestor is not None:
@@ -121,11 +125,9 @@ def resume(
 
 def _require_same_task(trained: TrainedOn, now: TrainedOn) -> None:
     """Fitness and the champion's score from one task would be wrong for another."""
-    other_id = None not in (trained.id, now.id) and trained.name != now.name
-    if other_id or (trained.keywords, trained.unsaved_keywords) != (
-        now.keywords,
-        now.unsaved_keywords,
-    ):
+    unknowable = trained.id is None and NAMELESS & {trained.name, now.name}
+    keywords = [(one.keywords, one.unsaved_keywords) for one in (trained, now)]
+    if (trained.name != now.name and not unknowable) or keywords[0] != keywords[1]:
         raise InputError(
             f"this run is of {trained.name} with {trained.keywords}, "
             f"not {now.name} with {now.keywords}. "

@@ -4,6 +4,7 @@ from neat_gym.agent.agent import Agent
 from neat_gym.agent.geometry import derived_substrate
 from neat_gym.config import Config, resolve
 from neat_gym.evolution.population import Population
+from neat_gym.network.encodings import DIRECT
 from neat_gym.rollout.arena import Arena
 from neat_gym.substrate import Substrate
 
@@ -19,17 +20,17 @@ def first_population(
 ) -> Population:
     resolve(preset, config)
     task, shape = arena.task, (arena.observations.size, arena.actions.size)
-    if ancestor is not None:
-        ancestor.check_spaces(arena.env.observation_space, arena.env.action_space)
-        encoding = encoding or ancestor.network.encoding.kind
-        substrate = substrate or ancestor.network.encoding.substrate
-    encoding = encoding or "direct"
+    inherited = DIRECT if ancestor is None else ancestor.network.encoding
+    encoding = encoding or inherited.kind
 
     # An ancestor's weights only mean something with the scaling that it came with.
     settings = Config(scale_observations=not task.scaled and ancestor is None)
     if encoding != "direct":
         substrate = (
-            substrate or task.substrate or derived_substrate(arena.observations, arena.actions)
+            substrate
+            or inherited.substrate
+            or task.substrate
+            or derived_substrate(arena.observations, arena.actions)
         )
     elif task.needs_memory is not None:
         settings |= Config(recurrent=task.needs_memory)

@@ -33,8 +33,8 @@ class Evaluation:
     mean: float
     std: float
     solved: bool | None
-    """By the task's own test, else by a mean of at least 100 episodes against the run's target or
-    the reward threshold. None where none of those applies."""
+    """By the run's target, else the task's own test, else the reward threshold. A mean must be of
+    at least 100 episodes. None where none of those applies."""
     checks: dict[str, Check]
     returns: Floats = field(repr=False)
     lengths: Ints = field(repr=False)
@@ -90,11 +90,10 @@ def evaluate(
         }
     returns = outcomes.returns[0]
     mean = float(returns.mean())
-    target = (
-        trained.target if trained and same_task and trained.target is not None else arena.threshold
-    )
+    chosen = trained.target if trained and same_task else None
+    target = arena.threshold if chosen is None else chosen
     enough = episodes >= SCORED_EPISODES or arena.task.deterministic
     solved = mean >= target if target is not None and enough else None
-    if arena.has_test:
+    if arena.has_test and chosen is None:
         solved = all(check.passed >= check.needed for check in checks.values())
     return Evaluation(mean, spread(returns), solved, checks, returns, outcomes.steps[0])

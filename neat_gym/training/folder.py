@@ -15,7 +15,15 @@ import pydantic
 
 from neat_gym.agent.champion_file import CHAMPION_NAME
 from neat_gym.errors import InputError, WriteError
-from neat_gym.storage import PathLike, Schema, read_json, read_state, write_json, write_state
+from neat_gym.storage import (
+    PathLike,
+    Schema,
+    json_safe,
+    read_json,
+    read_state,
+    write_json,
+    write_state,
+)
 from neat_gym.training.result import Record
 from neat_gym.training.run import Run
 from neat_gym.version import __version__
@@ -42,15 +50,9 @@ class Summary(Schema):
     """None while the run is going, or if it was killed."""
 
 
-def json_safe(values: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN or infinity, so they become null."""
-    return {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in values.items()
-    }
-
-
 def existing_run(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a run folder, got a {type(path).__name__}")
     if not (Path(path) / CHECKPOINT).is_file():
         raise InputError(f"{path} is not a run folder: it has no {CHECKPOINT}")
     return Path(path)

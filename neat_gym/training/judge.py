@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, shaped
+from neat_gym.arrays import Floats, nan_last, shaped
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch
@@ -73,7 +73,7 @@ class Judge:
         """Crown the fittest network that passes the task's own test; say how far the best got."""
         passed, progress = take_test(self.arena, networks, scaling)
         if passed:
-            ranks = np.zeros(len(networks)) if fitness is None else np.fmax(fitness, -np.inf)
+            ranks = np.zeros(len(networks)) if fitness is None else nan_last(fitness)
             best = max(passed, key=lambda index: ranks[index])
             self.crown(Entrant(networks.take([best]), scaling, np.empty(0)), passed[best])
         return progress
@@ -82,7 +82,7 @@ class Judge:
         self, networks: Networks, scaling: Floats, fitness: Floats, target: float | None
     ) -> None:
         """In a deterministic task, a fitness is already the true return."""
-        best = int(np.fmax(fitness, -np.inf).argmax())
+        best = int(nan_last(fitness).argmax())
         if self.champion is None or fitness[best] > self.champion.mean:
             self.champion = Entrant(networks.take([best]), scaling, fitness[best : best + 1])
         self.solved = target is not None and self.champion.mean >= target

@@ -89,6 +89,7 @@ class Sitting:
             score=score,
             score_std=spread(returns),
             score_episodes=len(returns),
+            has_goal=run.has_goal,
             target=target,
             checks=run.judge.checks,
             search=run.population.search_name,

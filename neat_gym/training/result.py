@@ -18,6 +18,8 @@ class Result:
     """The champion's mean return on `score_episodes` episodes that had no part in choosing it."""
     score_std: float
     score_episodes: int
+    has_goal: bool
+    """Whether there was anything to solve."""
     target: float | None
     """The mean return that was aimed at; None with no goal, or where the task has its own test."""
     checks: dict[str, int]

@@ -10,7 +10,7 @@ import numpy as np
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import unscaled
 from neat_gym.agent.spaces import stored_space
-from neat_gym.arrays import Floats, shaped
+from neat_gym.arrays import Floats, nan_last, shaped
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
 from neat_gym.genome.genes import restore_genomes
@@ -63,15 +63,15 @@ class Run:
         return self.arena.threshold
 
     @property
-    def evaluation_budget(self) -> float:
-        return self.plan.evaluation_budget(has_goal=self.uses_test or self.target is not None)
+    def has_goal(self) -> bool:
+        return self.uses_test or self.target is not None
 
     def finished(self) -> bool:
         """Solved, or out of budget for another whole generation. The first is always run."""
         population = self.population
         return population.generation > 0 and (
             self.judge.solved
-            or population.evaluations + len(population) > self.evaluation_budget
+            or population.evaluations + len(population) > self.plan.evaluation_budget(self.has_goal)
             or self.seconds >= (self.plan.max_seconds or math.inf)
         )
 
@@ -139,10 +139,8 @@ class Run:
         measured = self.arena.observations.measured()
         if self.population.config.scale_observations and measured.any():
             agent = None if nominee is None else self.agent(nominee, self.scaling)
-            seen = scaling.observe(
-                self.arena, self._new_starts(scaling.WATCHED_EPISODES), self.step_limit, agent
-            )
-            self.moments = scaling.with_readings(self.moments, seen)
+            starts = self._new_starts(scaling.WATCHED_EPISODES)
+            self.moments = scaling.watched(self.moments, self.arena, starts, self.step_limit, agent)
             self.scaling = scaling.refined(self.scaling, self.moments, measured)
 
     def _record(self, networks: Networks, fitness: Floats, n_species: int) -> Record:
@@ -153,7 +151,7 @@ class Run:
                 "the environment gave NaN or an infinite return; such episodes rank last",
                 stacklevel=2,
             )
-        best = int(np.fmax(fitness, -np.inf).argmax())
+        best = int(nan_last(fitness).argmax())
         hidden, links = networks.size_of(best)
         champion = self.judge.champion
         return {

@@ -10,9 +10,9 @@ from neat_gym.agent.policy import CENTRE, FACTOR
 from neat_gym.arrays import Bools, Floats
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Start
-from neat_gym.rollout.gym_player import play_episode
 
 WATCHED_EPISODES, WATCHED_STEPS = 8, 1000
+MOST_READINGS_HELD = 2**20
 REFRESH_AFTER = (1, 2, 4, 8, 16, 32, 64, 128)
 """Generations. A better policy sees other states, but a late change would upset a tuned one."""
 INPUT_SIZE = 0.6
@@ -22,27 +22,29 @@ COUNT, MEAN, SQUARES = range(3)
 """The rows of the moments. The squares are of differences from the mean."""
 
 
-def observe(
-    arena: Arena, starts: tuple[Start, ...], step_limit: int, agent: Agent | None
+def watched(
+    moments: Floats, arena: Arena, starts: tuple[Start, ...], step_limit: int, agent: Agent | None
 ) -> Floats:
-    """Observations from a few episodes, one a row. With no agent, the actions are random."""
-    space = copy.deepcopy(arena.env.action_space)
+    """The moments after a few more episodes. With no agent, the actions are random."""
+    space, n_inputs = copy.deepcopy(arena.env.action_space), arena.observations.size
     space.seed(starts[0].seed)
-    limit = min(step_limit, WATCHED_STEPS)
-    rows: list[Floats] = []
+    rows = np.empty((max(min(2 * WATCHED_STEPS, MOST_READINGS_HELD // n_inputs), 1), n_inputs))
+    held, enough = 0, arena.steps + WATCHED_STEPS
 
     def note_and_act(observation: Any) -> Any:
-        rows.append(np.empty(arena.observations.size))
-        arena.observations.flatten(observation, rows[-1])
+        nonlocal moments, held
+        if held == len(rows):
+            moments, held = with_readings(moments, rows), 0
+        arena.observations.flatten(observation, rows[held])
+        held += 1
         return agent.act(observation) if agent else space.sample()
 
     for start in starts:
-        if len(rows) < WATCHED_STEPS:
+        if arena.steps < enough:
             if agent:
                 agent.reset()
-            arena.steps += play_episode(arena.env, note_and_act, start, limit)[1]
-            arena.episodes += 1
-    return np.array(rows)
+            arena.play_here(note_and_act, start, min(step_limit, WATCHED_STEPS))
+    return with_readings(moments, rows[:held])
 
 
 def no_moments(n_inputs: int) -> Floats:

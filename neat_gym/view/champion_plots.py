@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
+from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.network.batch import Networks
 from neat_gym.network.network import Network
@@ -118,7 +119,8 @@ def weights(champion: Champion) -> Figure:
         raise InputError("only the encodings 'hyperneat' and 'fixed' have painted weights")
     figure = new_figure(8.4, 3.5 * len(matrices))
     for layer, matrix in enumerate(matrices):
-        sources, targets = substrate.layers[layer : layer + 2]
+        sources, targets = _unstacked(substrate.layers[layer]), substrate.layers[layer + 1]
+        stacked = not np.array_equal(sources, substrate.layers[layer][:, :2])
         limit = float(np.abs(matrix).max()) or 1.0
         scale: dict[str, Any] = {"cmap": SIGNED, "vmin": -limit, "vmax": limit}
         whole = new_axes(
@@ -133,7 +135,7 @@ def weights(champion: Champion) -> Figure:
         field = new_axes(
             figure,
             f"Into its node {central}, by place",
-            "x",
+            "x, a sheet for each z" if stacked else "x",
             "y",
             (len(matrices), 2, 2 * layer + 2),
         )
@@ -154,6 +156,13 @@ def weights(champion: Champion) -> Figure:
         whole.grid(False)
         field.grid(False)
     return figure
+
+
+def _unstacked(places: Floats) -> Floats:
+    """x and y, with the sheets at each z set side by side, where they would hide each other."""
+    sheet = np.unique(places[:, 2:].sum(axis=1), return_inverse=True)[1]
+    shift = 1.3 * (np.ptp(places[:, 0]) or 1.0) * sheet
+    return np.column_stack([places[:, 0] + shift, places[:, 1]])
 
 
 def mappable_trials(task: Task) -> Trials | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym.arrays import Floats
+from neat_gym.network.genome import Link
 from neat_gym.network.network import Network
 
 MOST_LINKS, MOST_PAINTED_LINKS, MOST_LABELS = 200, 80, 24
@@ -72,7 +73,7 @@ def diagram(
     step, height = (size[0] - left - right - 16) / (len(columns) - 1), size[1] - 2 * MARGIN
     for depth, column in enumerate(columns):
         if 0 < depth < len(columns) - 1 and not network.matrices:
-            column = sorted(column, key=lambda node: _pull(node, edges, dots))
+            column = sorted(column, key=lambda node: _pull(network.genome.incoming[node], dots))
         stagger = 0.0 if depth in (0, len(columns) - 1) else 0.22 * (-1) ** depth
         places, radius = _column(len(column), step, height, stagger)
         inward = places[:, 0].max() * ((depth == 0) - (depth == len(columns) - 1))
@@ -141,7 +142,7 @@ def _graph(network: Network) -> Parts:
 def _sheets(network: Network) -> Parts:
     n_inputs, n_outputs = network.n_inputs, network.n_outputs
     columns, edges, rows = [list(range(n_inputs))], [], {node: 2 * node for node in range(n_inputs)}
-    next_hidden, matrices = n_inputs + 1 + n_outputs, network.matrices
+    next_hidden, matrices, n_links = n_inputs + 1 + n_outputs, network.matrices, 0
     for layer, matrix in enumerate(matrices, 1):
         last = layer == len(matrices)
         first = n_inputs + 1 if last else next_hidden
@@ -151,14 +152,15 @@ def _sheets(network: Network) -> Parts:
             for node in targets
         }
         strengths = np.abs(matrix[: len(sources)]).ravel()
-        count = min(MOST_PAINTED_LINKS // len(matrices), int(np.count_nonzero(strengths)))
+        n_links += (present := int(np.count_nonzero(strengths)))
+        count = min(MOST_PAINTED_LINKS // len(matrices), present)
         for source, target in zip(
             *np.divmod(np.argpartition(-strengths, count - 1)[:count], len(targets)), strict=True
         ):
             edges.append((sources[source], targets[target], float(matrix[source, target]), False))
         columns.append(targets)
         next_hidden += len(targets)
-    return columns, edges, rows, sum(int(np.count_nonzero(matrix)) for matrix in matrices)
+    return columns, edges, rows, n_links
 
 
 def _short(name: str) -> str:
@@ -166,13 +168,9 @@ def _short(name: str) -> str:
     return name if len(name) <= LABEL_CHARACTERS else name[: LABEL_CHARACTERS - 1] + "…"
 
 
-def _pull(node: int, edges: list[Edge], placed: dict[int, Dot]) -> float:
+def _pull(incoming: list[Link], placed: dict[int, Dot]) -> float:
     """The mean height of what feeds a node. Ordering by it uncrosses many links."""
-    heights = [
-        placed[source].place[1]
-        for source, target, _, _ in edges
-        if target == node and source in placed
-    ]
+    heights = [placed[link.source].place[1] for link in incoming if link.source in placed]
     return float(np.mean(heights)) if heights else 0.0
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
-from neat_gym.rollout.inspection import has_inner_limit, peel, task_of
+from neat_gym.rollout.episodes import as_reward
+from neat_gym.rollout.inspection import peel, step_limit_of, task_of
 from neat_gym.rollout.source import Env, EnvLike, Source
 from neat_gym.storage import PathLike
 
@@ -19,9 +20,8 @@ class Playback:
 
     def __init__(self, agent: Agent, env: Env, title: str, seed: int) -> None:
         self.agent, self.env, self.title, self.seed = agent, env, title, seed
-        core, limit = peel(env)
-        self.task, self.fps = task_of(core), env.metadata.get("render_fps") or 30
-        self._limit = limit if limit < float("inf") or has_inner_limit(core) else agent.step_limit
+        self.task, self.fps = task_of(peel(env)[0]), env.metadata.get("render_fps") or 30
+        self._limit = step_limit_of(env) or agent.step_limit
         self.restart(0)
 
     def restart(self, seed_change: int = 1) -> None:
@@ -35,7 +35,7 @@ class Playback:
             self.observation, reward, terminated, truncated, _ = self.env.step(
                 self.agent.act(self.observation)
             )
-            self.steps, self.total = self.steps + 1, self.total + float(reward)
+            self.steps, self.total = self.steps + 1, self.total + as_reward(reward)
             self.ended = terminated or truncated or self.steps >= self._limit
 
 

@@ -5,7 +5,8 @@ from search_tasks import CueThenDelay, multiplexer, parity, trained
 
 from neat_gym import Config, Population
 from neat_gym.agent.policy import unscaled
-from neat_gym.genome.genes import Genomes
+from neat_gym.genome.genes import NODE
+from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import Source
@@ -20,26 +21,24 @@ def plain_cma(seed, task, env_args, max_evaluations=30_000):
     with Arena(Source(task, env_args), workers=1) as arena:
         n_inputs, rng, evaluations = arena.observations.size, np.random.default_rng(seed), 0
         population = Population(n_inputs, 1, config=Config(recurrent=arena.task.needs_memory))
-        minimal, scaling, optimiser = population.search.active[0], unscaled(n_inputs), None
+        minimal, scaling, optimiser = population.genomes[0], unscaled(n_inputs), None
         while evaluations < max_evaluations:
             if optimiser is None or optimiser.should_stop():
-                optimiser = cmaes.CMA(
-                    np.zeros(len(minimal.gaussian.mean)), 1.0, seed=int(rng.integers(2**31))
-                )
+                optimiser = cmaes.CMA(np.zeros(minimal.n_links), 1.0, seed=int(rng.integers(2**31)))
             weights = np.array([optimiser.ask() for _ in range(optimiser.population_size)])
-            offsets = np.arange(len(weights) + 1) * len(minimal.genes)
-            networks = population.ask().like(
-                Genomes(minimal.with_weights(weights), offsets, n_inputs, 1)
-            )
-            fitness = arena.play(
-                Batch(networks, scaling, (Start(0),), arena.step_limit(0))
-            ).returns[:, 0]
+            genomes = minimal.packed.take([0] * len(weights))
+            genomes.genes["weight"][genomes.genes["kind"] != NODE] = weights.ravel()
+            networks = Networks(genomes)
+            batch = Batch(networks, scaling, (Start(0),), arena.step_limit(0))
+            fitness = arena.play(batch).returns[:, 0]
             optimiser.tell(list(zip(weights, -fitness, strict=True)))
             evaluations += len(weights)
             if passed := take_test(arena, networks.take([fitness.argmax()]), scaling).passed:
-                return {"solved": True, "evaluations": evaluations, "steps": arena.steps} | passed[
-                    0
-                ]
+                return passed[0] | {
+                    "solved": True,
+                    "evaluations": evaluations,
+                    "steps": arena.steps,
+                }
     return {"solved": False, "evaluations": evaluations, "steps": arena.steps}
 
 
@@ -84,6 +83,6 @@ STUDY = Study(
             )
         ),
     ],
-    columns=[*COLUMNS[:-1], Column("Median steps", "steps", "median")],
+    columns=[*COLUMNS[:-2], Column("Median steps", "steps", "median")],
     notes="Plain CMA-ES gives up after 30,000 evaluations, and the last six after 100,000.",
 )

@@ -178,3 +178,12 @@ def test_a_terminal_gets_a_live_table_and_a_note_while_compiling(tmp_path):
     os.close(screen)
     os.close(terminal)
     assert "Compiling" in shown and "steps/s" in shown and "\x1b[" in shown
+
+
+def test_a_broken_link_for_runs_is_named_and_an_empty_runs_is_kept(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").symlink_to("elsewhere")
+    assert main(["train", XOR]) == 2 and "cannot write to runs" in capfd.readouterr().err
+    (tmp_path / "runs").unlink()
+    (tmp_path / "runs").mkdir()
+    assert main(["train", "Nothing-v0"]) == 2 and list((tmp_path / "runs").iterdir()) == []

@@ -2,7 +2,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-import neat_gym  # noqa: F401
+import neat_gym
+from neat_gym import Config
 from neat_gym.studies.quadruped import coordination, regularity
 
 
@@ -71,3 +72,10 @@ def test_the_gait_measures_tell_a_trot_from_noise():
     noise = np.random.default_rng(0).standard_normal(trot.shape)
     for measure in (regularity, coordination):
         assert measure(trot) > 0.95 and measure(noise) < 0.2
+
+
+def test_every_placement_is_scored_however_many_there_are():
+    keywords = {"size": 33, "placements": 10_001}
+    options = {"config": Config(population_size=2), "max_evaluations": 1}
+    agent = neat_gym.train("NeatGym/Boxes-v0", encoding="hyperneat", **options).agent
+    assert neat_gym.evaluate(agent, env_args=keywords, episodes=1).lengths == [10_001]

@@ -166,3 +166,23 @@ def test_repainting_keeps_the_users_substrate_but_for_its_ends():
     ).agent
     larger = agent.repainted(gym.make(BOXES, size=33)).network.encoding.substrate
     assert (larger.sizes, larger.threshold, larger.max_weight) == ([1089, 4, 1089], 0.6, 1)
+
+
+def test_repainting_never_guesses_at_a_layout_of_the_users_own():
+    own = Substrate([grid(11, 11)[:, ::-1], grid(11, 11)])
+    agent = neat_gym.train(BOXES, encoding="hyperneat", substrate=own, max_evaluations=1).agent
+    same = agent.repainted(gym.make(BOXES))
+    assert (same.network.matrices[0] == agent.network.matrices[0]).all()
+    with pytest.raises(InputError, match=r"repainted\(env, substrate\)"):
+        neat_gym.evaluate(agent, env_args={"size": 33})
+
+
+def test_a_run_can_start_from_a_champion_of_another_resolution():
+    options = {"config": Config(population_size=2), "max_evaluations": 1}
+    small = neat_gym.train(BOXES, encoding="hyperneat", **options).agent
+    large = neat_gym.train(BOXES, env_args={"size": 33}, start_from=small, **options).agent
+    assert large.network.n_inputs == 33 * 33
+    with pytest.raises(InputError, match="start_from is 'hyperneat', not 'direct'"):
+        neat_gym.train(BOXES, start_from=small, encoding="direct")
+    with pytest.raises(InputError, match="growth cannot be set"):
+        neat_gym.train(BOXES, encoding="fixed", config=Config(growth=True))

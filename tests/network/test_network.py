@@ -1,15 +1,19 @@
 import copy
 import functools
+import itertools
 import json
 import math
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neat_gym import InputError, Network, maths
+from neat_gym import Agent, InputError, Network, maths
+from neat_gym.network.activations import SINE, activation
 from neat_gym.network.genome import StoredGenome
 from support import ALL_ACTIVATIONS, NAIVE_FUNCTIONS, drift, drifting
 
@@ -152,3 +156,26 @@ def test_our_elementary_functions_match_the_library(x):
     assert maths.exp(x) == pytest.approx(math.exp(x), rel=1e-14)
     for name in ("tanh", "sin", "cos"):
         assert getattr(maths, name)(x) == pytest.approx(getattr(math, name)(x), abs=1e-15)
+
+
+def test_threads_can_share_a_network_and_an_agent():
+    network = drifting(0, n_inputs=300).ask()[0]
+    agent = Agent(network, Box(-1, 1, (300,)), Box(-1, 1, (2,)))
+    inputs = np.random.default_rng(0).uniform(-0.1, 0.1, (4, 3000, 300))
+    for function in (network, agent.act):
+        with ThreadPoolExecutor(4) as threads:
+            found = threads.map(lambda rows, call=function: list(map(call, rows)), inputs)
+        assert np.array_equal(list(found), [list(map(function, rows)) for rows in inputs])
+
+
+def test_indices_and_mates_that_a_kernel_would_trust_are_checked():
+    population, other = (drift(drifting(seed), 20) for seed in range(2))
+    with pytest.raises(IndexError):
+        population.ask().take([10**7])
+    with pytest.raises(InputError, match="from one run"):
+        for parent, mate in itertools.product(population.ask(), other.ask()):
+            population.child_of(parent, mate)
+
+
+def test_a_sine_node_is_bounded_whatever_it_is_fed():
+    assert abs(activation(SINE, 1.37e30)) <= 1

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 from matplotlib.image import imread
@@ -121,3 +122,51 @@ def test_the_hyperneat_studies_measure_both_encodings(reproduce, study, budget, 
     )
     assert [one["columns"][column]["value"] > 0 for one in found["conditions"]] == [True, True]
     assert all(imread(file).std() > 0 for file in found["files"] if file.endswith(".png"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('{"curve": "A curve"}', '{"evaluations": "No"}', "a curve needs a list"),
+        ("curves=", 'columns=[Column("No", "curve")], curves=', "a column needs numbers"),
+        ("curves=", 'columns=[Column("No", "solved", "max")], curves=', "needs a summary"),
+        ('return {"solved"', 'return 5 or {"solved"', "must return a dict"),
+    ],
+)
+def test_a_faulty_study_stops_after_one_run_at_most(reproduce, tmp_path, old, new, message):
+    (tmp_path / "mine.py").write_text(
+        STUDY.replace(old, new).replace("import C", "import Column, C")
+    )
+    status, _, error = reproduce("mine.py", "--workers", 1)
+    assert status == 2 and message in error
+    assert sum(len(calls.read_text().split()) for calls in tmp_path.glob("calls")) <= 1
+
+
+def test_one_condition_more_keeps_the_others_in_the_files(reproduce, tmp_path):
+    for name in ("small", "large"):
+        reproduce("mine.py", "--only", name, "--workers", 1, "--out", "out")
+    assert len((tmp_path / "out/runs.csv").read_text().splitlines()) == 1 + 5 + 2
+
+
+def test_with_no_goal_a_study_shows_scores(reproduce, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from neat_gym.studies import *\n"
+        "STUDY = Study('Mine', [Condition('a', 'Pendulum-v1', runs=1, max_evaluations=1)])"
+    )
+    table = reproduce("mine.py")[1]
+    assert "Median score" in table and "olved" not in table
+
+
+@pytest.mark.parametrize(
+    ("name", "only"),
+    [
+        ("search", "With velocities at 1"),
+        ("search", "parity, default"),
+        ("gymnasium_tasks", "CartPole-v1"),
+        ("search_ablations", "Mirrored"),
+    ],
+)
+def test_the_benchmark_studies_still_run(reproduce, name, only):
+    file = Path(__file__).parents[2] / "scripts" / "benchmarks" / f"{name}.py"
+    status, out, _ = reproduce(file, "--only", only, "--runs", 1, "--workers", 1)
+    assert status == 0 and only in out

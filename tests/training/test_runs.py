@@ -5,13 +5,16 @@ import signal
 import subprocess
 import time
 
+import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.classic_control import CartPoleEnv
 
 import neat_gym
 from neat_gym import Config, InputError
 from neat_gym.training import loop
 from neat_gym.training.folder import read_history
+from neat_gym.view.playback import playback
 from support import BLIND_POLES, COMMAND, FIXTURES, POLES, XOR, Match, comparable, wait_for
 
 SMALL = {"seed": 0, "config": Config(population_size=20)}
@@ -166,7 +169,7 @@ def test_resuming_refuses_what_it_cannot_go_on_with(tmp_path):
     with pytest.raises(InputError, match="name it again with --env"):
         neat_gym.resume(tmp_path)
     with pytest.raises(InputError, match="other spaces"):
-        neat_gym.resume(tmp_path, env="CartPole-v1")
+        neat_gym.resume(tmp_path, env=lambda: gym.make("CartPole-v1"))
     (tmp_path / "checkpoint.npz").write_bytes(b"PK")
     with pytest.raises(InputError, match="damaged"):
         neat_gym.resume(tmp_path, env=Match)
@@ -204,3 +207,29 @@ def test_keywords_that_a_file_would_alter_must_be_given_again(tmp_path):
     with pytest.raises(InputError, match="'desc': give it again"):
         neat_gym.resume(tmp_path)
     assert neat_gym.resume(tmp_path, env_args=keywords).generations == 1
+
+
+def test_resuming_refuses_a_function_of_another_name(tmp_path):
+    def short():
+        return gym.make("CartPole-v1", max_episode_steps=10)
+
+    for first in ("CartPole-v1", CartPoleEnv):
+        neat_gym.train(first, seed=0, out=tmp_path, max_evaluations=1, overwrite=True)
+        with pytest.raises(InputError, match="not short"):
+            neat_gym.resume(tmp_path, env=short)
+
+
+def test_a_chosen_target_decides_in_evaluate_as_in_train():
+    result = neat_gym.train(XOR, seed=0, target=4)
+    found = neat_gym.evaluate(result.agent, episodes=1)
+    assert result.solved and found.solved and found.checks["patterns"].passed < 4
+
+
+def test_a_reward_in_an_array_works_everywhere(tmp_path):
+    def make():
+        return Match(on_step=lambda env, reward: np.array([reward]))
+
+    result = neat_gym.train(make, seed=0, workers=2, max_evaluations=1)
+    with playback(result.agent, make, None, 0) as shown:
+        shown.step()
+    assert result.score < 0 and shown.total < 0

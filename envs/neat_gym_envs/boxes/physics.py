@@ -33,8 +33,9 @@ def observe(state: Floats, parameters: Floats, observation: Floats) -> None:
     for cell in range(len(observation)):
         observation[cell] = 0.0
     for box in range(2):
-        radius = int(parameters[SMALL_RADIUS + box])
-        x, y = int(parameters[row + 2 * box]), int(parameters[row + 2 * box + 1])
+        radius = int(parameters[LARGE_RADIUS if box else SMALL_RADIUS])
+        x = int(parameters[row + (LARGE_X if box else SMALL_X)])
+        y = int(parameters[row + (LARGE_Y if box else SMALL_Y)])
         for line in range(y - radius, y + radius + 1):
             for cell in range(line * size + x - radius, line * size + x + radius + 1):
                 observation[cell] = 1.0

@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from neat_gym import Config, InputError, Substrate, Task, grid
-from neat_gym.arrays import Floats
 from neat_gym.errors import import_extra
 from neat_gym_envs.quadruped.model import JOINTS, LEGS, SUBSTEPS, xml
 from neat_gym_envs.rendering import Drawn
@@ -65,11 +64,6 @@ class Quadruped(Drawn):
         self.pays_distance: bool = reward == "distance"
         self.model: Any = mujoco.MjModel.from_xml_string(xml())
         self.data: Any = mujoco.MjData(self.model)
-        # Views into `data`, each lookup of which costs time.
-        self._targets: Floats = self.data.ctrl
-        self._pose: Floats = self.data.qpos
-        self._speeds: Floats = self.data.qvel[6:]
-        self._touch: Floats = self.data.sensordata
         self.observation_space = Box(-1.0, 1.0, (4, 5), np.float32)
         self.action_space = Box(-1.0, 1.0, (4, 3), np.float32)
 
@@ -80,21 +74,22 @@ class Quadruped(Drawn):
         mujoco.mj_resetData(self.model, self.data)
         mujoco.mj_forward(self.model, self.data)
         self._paid, self._reversals, self._directions = 0.0, 0, [0.0] * 12
-        return self._observe(self._pose.tolist(), self._touch.tolist()), {"distance": 0.0}
+        pose, touch = self.data.qpos.tolist(), self.data.sensordata.tolist()
+        return self._observe(pose, touch), {"distance": 0.0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         # Plain lists where there is a choice: on twelve numbers they are quicker than NumPy.
         targets = np.asarray(action, np.float64).ravel()
         if len(targets) != 12 or not math.isfinite(sum(targets.tolist())):
             raise InputError(f"the action must be 4 x 3 finite numbers, not NaN, got {action!r}")
-        np.multiply(targets, math.pi, self._targets)
+        np.multiply(targets, math.pi, self.data.ctrl)
         mujoco.mj_step(self.model, self.data, SUBSTEPS)
         directions = self._directions
-        for joint, speed in enumerate(self._speeds.tolist()):
+        for joint, speed in enumerate(self.data.qvel.tolist()[6:]):
             if speed * directions[joint] <= 0 and not -STILL < speed < STILL:
                 self._reversals += directions[joint] != 0
                 directions[joint] = speed
-        pose, touch = self._pose.tolist(), self._touch.tolist()
+        pose, touch = self.data.qpos.tolist(), self.data.sensordata.tolist()
         distance = math.hypot(pose[0], pose[1])
         earned = distance if self.pays_distance else 2.0 ** min(distance**2, 1000)
         reward, self._paid = earned - self._paid, earned
