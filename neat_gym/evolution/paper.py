@@ -101,14 +101,9 @@ class PaperSearch:
         species_of, sizes, self.threshold = speciate(
             self.genomes, representatives, self.threshold, self.config
         )
-        if n_new := len(sizes) - len(self.species):
-            new = np.array([(0, self.generation, -np.inf, self.generation, -np.inf)], SPECIES)
-            self.species = joined([self.species, new.repeat(n_new)], SPECIES)
-            self.species["id"][-n_new:] = np.arange(self.n_founded, self.n_founded + n_new)
-            self.n_founded += n_new
-        alive = sizes.nonzero()[0]
-        self.species = self.species.take(alive)
-        self.species_of = (sizes > 0).cumsum()[species_of] - 1
+        old, self.species = self.species, np.empty(np.count_nonzero(sizes), SPECIES)
+        _regroup(old, self.species, sizes, species_of, self.n_founded, self.generation)
+        self.species_of, self.n_founded = species_of, self.n_founded + len(sizes) - len(old)
 
     def start_over(self) -> None:
         """The 2002 algorithm has no such rule."""
@@ -133,6 +128,24 @@ class PaperSearch:
             raise ValueError("the species do not match the genomes")
         self.generation, self.improved, self.n_founded = state["counters"]
         self.best, self.threshold = state["best"], state["threshold"]
+
+
+@kernel
+def _regroup(
+    old: Records, living: Records, sizes: Ints, species_of: Ints, next_id: int, generation: int
+) -> None:
+    """Fill `living` with the species that have members, and renumber genomes. Spoils `sizes`."""
+    place = 0
+    for index in range(len(sizes)):
+        if index >= len(old):
+            new = living[place]
+            new.id, new.born, new.improved = next_id + index - len(old), generation, generation
+            new.best = new.nominated = -np.inf
+        elif sizes[index]:
+            living[place] = old[index]
+        sizes[index], place = place, place + (sizes[index] > 0)
+    for genome in range(len(species_of)):
+        species_of[genome] = sizes[species_of[genome]]
 
 
 @kernel

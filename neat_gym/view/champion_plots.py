@@ -152,6 +152,9 @@ def weights(champion: Champion) -> Figure:
         )
         field.margins(side / 170)
         field.invert_yaxis()
+        if stacked:
+            field.set_xticks([])
+        whole.locator_params(integer=True, min_n_ticks=1)
         figure.colorbar(dots, ax=field, label="weight")
         whole.grid(False)
         field.grid(False)
@@ -161,7 +164,7 @@ def weights(champion: Champion) -> Figure:
 def _unstacked(places: Floats) -> Floats:
     """x and y, with the sheets at each z set side by side, where they would hide each other."""
     sheet = np.unique(places[:, 2:].sum(axis=1), return_inverse=True)[1]
-    shift = 1.3 * (np.ptp(places[:, 0]) or 1.0) * sheet
+    shift = 1.7 * (np.ptp(places[:, 0]) or 1.0) * sheet
     return np.column_stack([places[:, 0] + shift, places[:, 1]])
 
 

@@ -130,9 +130,10 @@ def damping_gain(state: Floats, memory: Floats, parameters: Floats) -> float:
     memory[slot] = motion
     memory[BALANCED] += 1.0
     if slot == WINDOW - 1:  # sum afresh, or early rounding would swamp a well-damped cart
-        memory[MOTION] = 0.0
+        total = 0.0
         for index in range(WINDOW):
-            memory[MOTION] += memory[index]
+            total += memory[index]
+        memory[MOTION] = total
     fitness = 0.1 / 1000 * memory[BALANCED]
     if memory[BALANCED] >= WINDOW:
         fitness += 0.9 * 0.75 / max(memory[MOTION], LEAST_MOTION)

@@ -23,7 +23,23 @@ def steps_up(values):
     return ", ".join(f"{after / before:.1f}" for before, after in itertools.pairwise(values))
 
 
-@section("Each step ten times the last", "Search", "Times the time", "Times the memory")
+def memory_and_genes(case, preset):
+    populations = []
+
+    def evolve():
+        populations.append(case.population(preset))
+        case.all_at_once(populations[0])
+
+    return peak_megabytes(evolve), populations[0].search.genomes.lengths.mean()
+
+
+@section(
+    "Each step ten times the last",
+    "Search",
+    "Times the time",
+    "Times the memory",
+    "Genes a genome at the end",
+)
 def growth():
     for title, ladder in LADDERS.items():
         for preset in ("paper", None):
@@ -31,13 +47,9 @@ def growth():
                 case.size * case.generations / case.rate(preset, Case.all_at_once)
                 for case in ladder
             ]
-            peaks = [
-                peak_megabytes(
-                    lambda case=case, preset=preset: case.all_at_once(case.population(preset))
-                )
-                for case in ladder
-            ]
-            yield title, preset or "default", steps_up(times), steps_up(peaks)
+            peaks, genes = zip(*(memory_and_genes(case, preset) for case in ladder), strict=True)
+            sizes = ", ".join(f"{count:.0f}" for count in genes)
+            yield title, preset or "default", steps_up(times), steps_up(peaks), sizes
 
 
 @section("Large cases", "Seconds", "Peak MB allocated")

@@ -1,9 +1,9 @@
 """`train`: solving, the lanes, the rate against neat-python, and workers."""
 
-import statistics
 import time
 
 import gymnasium as gym
+import numpy as np
 import peer
 from stopwatch import BLIND, NEVER, POLES, SEED, XOR, seconds, section
 
@@ -30,20 +30,21 @@ def rate(result, key, skip=1):
     return (last[key] - first[key]) / (last["seconds"] - first["seconds"])
 
 
-@section("Task", "Search", "Runs", "Median ms a run, one thread", "All cores")
+@section(
+    "Median ms a run", "Runs", "Paper, one thread", "All cores", "Default, one thread", "All cores"
+)
 def solving():
-    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 20), (BLIND, 40)):
-        for preset in ("paper", None):
-            neat_gym.train(task, seed=0, preset=preset)
-            medians = [
-                1e3
-                * statistics.median(
-                    seconds(neat_gym.train, task, seed=SEED + run, preset=preset, workers=workers)
-                    for run in range(runs)
-                )
-                for workers in (1, None)
-            ]
-            yield task, preset or "adaptive", runs, *medians
+    ways = [
+        {"preset": preset, "workers": count} for preset in ("paper", None) for count in (1, None)
+    ]
+    for task, counts in ((XOR, [100]), (POLES, [120]), (BLIND, [20, 100])):
+        # Seed by seed, so that the machine's drift falls on every column alike. The first warms up.
+        times = [
+            [seconds(neat_gym.train, task, seed=seed, **way) for way in ways]
+            for seed in (0, *range(SEED, SEED + counts[-1]))
+        ][1:]
+        for runs in counts:
+            yield task, runs, *(1e3 * np.median(times[:runs], axis=0)).tolist()
 
 
 @section("Double pole, one core", "Hidden nodes", "Million steps/s")
