@@ -16,7 +16,7 @@ from neat_gym.evolution.breeding import Rates, mutated
 from neat_gym.evolution.paper import PaperSearch
 from neat_gym.evolution.search import Search
 from neat_gym.genome import starters
-from neat_gym.genome.crossover import crossed, related
+from neat_gym.genome.crossover import crossed
 from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import Genomes, alone, restore_genomes
 from neat_gym.limits import MAX_INPUTS, MAX_OUTPUTS
@@ -160,10 +160,6 @@ class Population:
         if mate is None:
             genes = mutated(packed.genes, packed.n_inputs, Rates.of(self.config), dice)
         else:
-            if not related(packed, mate.genome.packed):
-                raise InputError(
-                    "the parents number their genes differently: take both from one run"
-                )
             genes = crossed(packed.genes, mate.genome.packed.genes, dice)
         return Network(Genome(alone(genes, packed.n_inputs, packed.n_outputs)), self.encoding)
 

@@ -1,10 +1,8 @@
 """Crossover of two genomes aligned by innovation number."""
 
-import numpy as np
-
 from neat_gym.arrays import Records
 from neat_gym.genome.dice import Dice, roll
-from neat_gym.genome.genes import NODE, Genomes
+from neat_gym.genome.genes import NODE
 from neat_gym.jit import helper, kernel
 
 
@@ -35,21 +33,11 @@ def cross(
             if averaging and gene.kind != NODE:
                 gene.weight = 0.5 * (gene.weight + match.weight)
             else:
-                child[position] = match if roll(dice) < 0.5 else gene
+                donor = match if roll(dice) < 0.5 else gene
+                gene.weight, gene.activation = donor.weight, donor.activation
         if disabled:
             gene.enabled = roll(dice) >= stay_disabled_rate
     return len(fitter)
-
-
-def related(a: Genomes, b: Genomes) -> bool:
-    """Whether an innovation number means the same in both genomes, as it does within one run."""
-    _, in_a, in_b = np.intersect1d(
-        a.genes["innovation"], b.genes["innovation"], return_indices=True
-    )
-    meaning = ["kind", "source", "target"]
-    return a.n_inputs == b.n_inputs and np.array_equal(
-        a.genes[meaning][in_a], b.genes[meaning][in_b]
-    )
 
 
 def crossed(fitter: Records, other: Records, dice: Dice) -> Records:

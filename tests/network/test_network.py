@@ -168,13 +168,14 @@ def test_threads_can_share_a_network_and_an_agent():
         assert np.array_equal(list(found), [list(map(function, rows)) for rows in inputs])
 
 
-def test_indices_and_mates_that_a_kernel_would_trust_are_checked():
+def test_a_wrong_index_or_a_mate_from_another_run_cannot_crash_a_kernel():
     population, other = (drift(drifting(seed), 20) for seed in range(2))
     with pytest.raises(IndexError):
         population.ask().take([10**7])
-    with pytest.raises(InputError, match="from one run"):
-        for parent, mate in itertools.product(population.ask(), other.ask()):
-            population.child_of(parent, mate)
+    for parent, mate in itertools.product(population.ask(), other.ask()):
+        assert len(population.child_of(parent, mate).genome.packed.genes) == len(
+            parent.genome.packed.genes
+        )
 
 
 def test_a_sine_node_is_bounded_whatever_it_is_fed():
