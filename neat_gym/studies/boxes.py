@@ -9,9 +9,15 @@ PERFECT, GENERATIONS, POPULATION = 2260, 300, 100
 
 
 def measure(result: Result) -> Row:
+    best = [record["champion"] for record in result.history]
+    enough = [
+        record["evaluations"] for record in result.history if record["champion"] >= 0.95 * PERFECT
+    ]
+    # Every run goes on to the end, but its evaluations are those that it took to solve.
     row: Row = {
-        "best": [record["champion"] for record in result.history],
-        "solved": result.score >= 0.95 * PERFECT,
+        "best": best,
+        "solved": bool(enough),
+        "evaluations": min(enough, default=result.evaluations),
     }
     for size, placements in PLACEMENTS.items():
         if size == 11 or result.agent.network.encoding.kind == "hyperneat":

@@ -55,7 +55,7 @@ def _correlation(a: Floats, b: Floats) -> float:
 
 
 def children(env: gym.Env[Floats, Floats], result: Result, seed: int) -> Row:
-    """Children's distance over their parents', from the last generation's better half."""
+    """Children's distance over their parents', from the last generation's better half, any species."""
     population, rng = result.population, np.random.default_rng(seed)
     networks = population.ask()
     distances = np.array([walk(env, network)[0] for network in networks])
@@ -120,7 +120,7 @@ def details(rows: dict[str, list[Row]]) -> Figure:
         axes = new_axes(
             figure,
             f"Children by {operator}",
-            "child's distance over its parents'",
+            "child's distance over its parents' (more than 2 counted as 2)",
             "children",
             (2, 2, place),
         )

@@ -53,7 +53,7 @@ STUDY = Study(
     [
         *(
             Condition(
-                f"{name} at {angle} degrees, {search}",
+                f"{name} at {angle}°, {search}",
                 run=run,
                 runs=runs,
                 task=task,
