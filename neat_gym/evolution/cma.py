@@ -14,7 +14,7 @@ from neat_gym.evolution.gaussian import Gaussian, Sample, add_scaled, scale, str
 from neat_gym.jit import inline, kernel
 from neat_gym.maths import exp
 
-PARENT_SHARE = 1 / 4
+PARENT_SHARE = 1 / 3
 """Below the usual half, which would outvote a rare good genome on a plateau."""
 PLATEAU_WIDENING = 1.2
 

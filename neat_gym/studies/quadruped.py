@@ -55,7 +55,7 @@ def _correlation(a: Floats, b: Floats) -> float:
 
 
 def children(env: gym.Env[Floats, Floats], result: Result, seed: int) -> Row:
-    """Children's distance over their parents', from the last generation's better half, any species."""
+    """Children's distance over their parents': any two from the last generation's better half."""
     population, rng = result.population, np.random.default_rng(seed)
     networks = population.ask()
     distances = np.array([walk(env, network)[0] for network in networks])
