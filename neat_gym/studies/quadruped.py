@@ -141,7 +141,7 @@ def details(rows: dict[str, list[Row]]) -> Figure:
 STUDY = Study(
     "Quadruped",
     [
-        Condition(name, run=run, runs=7, encoding=encoding, generations=500)
+        Condition(name, run=run, runs=8, encoding=encoding, generations=500)
         for name, encoding in (("HyperNEAT", "hyperneat"), ("FT-NEAT", "fixed"))
     ],
     columns=[
