@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config, Genome, Network, Population
-from neat_gym.evolution import cma
+from neat_gym.evolution import adaptive, cma
 from neat_gym.evolution.gaussian import Gaussian, sample
 from neat_gym.genome.genes import pack
 
@@ -88,3 +88,16 @@ def test_a_species_keeps_its_evaluations_only_while_it_improves():
         ids.append(population.species[0].id)
         population.tell(np.full(len(population), 1.2 ** min(generation, 40)))
     assert set(ids[:45]) == {0} and ids[-1] > 0
+
+
+def test_a_loaded_leader_can_be_crossed_with_a_newer_species(tmp_path, monkeypatch):
+    monkeypatch.setattr(adaptive, "CROSSOVER_RATE", 1.0)
+    straight = Population(2, 1, seed=0, config=Config(threshold=0.1))
+    while not straight.search.dormant:
+        straight.tell(np.ones(len(straight)))
+    straight.save(tmp_path / "population")
+    loaded = Population.load(tmp_path / "population")
+    for population in (straight, loaded):
+        for _ in range(200):
+            population.tell(np.zeros(len(population)))
+    assert len(loaded.search.dormant) > 1 and loaded.genomes == straight.genomes
