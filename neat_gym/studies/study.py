@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 """One run. Its numbers go to the table and the CSV; its lists, to the figure."""
-Summary = Literal["mean", "median", "interval", "quartiles"]
+Statistic = Literal["mean", "median", "interval", "quartiles"]
 
 
 class Column(NamedTuple):
     title: str
     key: str
     """Of the rows. The column is left out if no row has it."""
-    summary: Summary = "mean"
+    summary: Statistic = "mean"
     """`interval` is the mean with its 95% interval, and `quartiles` the median with those."""
     solved_only: bool = False
 
@@ -130,8 +130,8 @@ class Study:
         if not names or len(set(names)) < len(names):
             raise InputError("a study needs at least one condition, each with its own name")
         for column in self.columns:
-            if column.summary not in get_args(Summary):
-                raise InputError(f"{column.title!r} needs a summary from {get_args(Summary)}")
+            if column.summary not in get_args(Statistic):
+                raise InputError(f"{column.title!r} needs a summary from {get_args(Statistic)}")
 
     def check(self, row: Row) -> None:
         """Raise now, rather than after every run, if the table or figure could not show `row`."""

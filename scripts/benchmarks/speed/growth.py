@@ -5,7 +5,7 @@ import itertools
 import gymnasium as gym
 import numpy as np
 from ask_tell import Case
-from stopwatch import NEVER, POLES, SEED, peak_megabytes, seconds, section
+from stopwatch import NEVER, POLES, SEED, boxes_run, peak_megabytes, seconds, section
 
 import neat_gym
 from neat_gym import Config, Population
@@ -55,14 +55,7 @@ def growth():
 @section("Large cases", "Seconds", "Peak MB allocated")
 def large():
     humanoid, rng = Population(348, 17, seed=SEED), np.random.default_rng(0)
-    champion = neat_gym.train(
-        "NeatGym/Boxes-v0",
-        seed=SEED,
-        preset="paper",
-        encoding="hyperneat",
-        target=NEVER,
-        max_evaluations=10_000,
-    ).agent
+    champion = boxes_run(100).agent
     big = gym.make("NeatGym/Boxes-v0", size=55)
     cases = {
         "A generation of 348 x 17 networks, adaptive": lambda: humanoid.tell(

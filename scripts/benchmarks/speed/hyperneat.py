@@ -1,7 +1,7 @@
 """HyperNEAT: a boxes run, painting, and the quadruped's overhead."""
 
 import peer
-from stopwatch import NEVER, SEED, microseconds, seconds, section
+from stopwatch import SEED, boxes_run, microseconds, seconds, section
 
 import neat_gym
 from neat_gym import Config, Population, Substrate, grid
@@ -9,15 +9,7 @@ from neat_gym import Config, Population, Substrate, grid
 
 @section("HyperNEAT", "neat-gym", "neat-python", "Ratio")
 def hyperneat():
-    result = neat_gym.train(
-        "NeatGym/Boxes-v0",
-        seed=SEED,
-        preset="paper",
-        encoding="hyperneat",
-        target=NEVER,
-        workers=1,
-        max_evaluations=30_000,
-    )
+    result = boxes_run(300)
     yield "Seconds for 300 generations of boxes, one core", result.seconds, "-", "-"
     genome, substrate = result.agent.genome, Substrate([grid(11, 11)] * 2, bias=False)
     networks = Population(

@@ -4,6 +4,8 @@ import time
 import timeit
 import tracemalloc
 
+import neat_gym
+
 SEED = 10_000
 XOR, POLES, BLIND = (f"NeatGym/{name}-v0" for name in ("XOR", "DoublePole", "DoublePoleNoVelocity"))
 NEVER = 1e18
@@ -35,3 +37,16 @@ def peak_megabytes(function):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+def boxes_run(generations):
+    """HyperNEAT on one core, going on after the task is solved."""
+    return neat_gym.train(
+        "NeatGym/Boxes-v0",
+        seed=SEED,
+        preset="paper",
+        encoding="hyperneat",
+        target=NEVER,
+        workers=1,
+        max_evaluations=100 * generations,
+    )
