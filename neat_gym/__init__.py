@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from neat_gym.config import Config
     from neat_gym.evolution.population import Population
     from neat_gym.exporting.api import export
-    from neat_gym.network.genome import Genome
+    from neat_gym.genome.genome import Genome
     from neat_gym.network.network import Network
     from neat_gym.substrate import Substrate, grid
     from neat_gym.task import Task
@@ -32,7 +32,7 @@ _HOMES = {
     "Agent": "agent.agent",
     "Config": "config",
     "Evaluation": "training.evaluation",
-    "Genome": "network.genome",
+    "Genome": "genome.genome",
     "Network": "network.network",
     "Population": "evolution.population",
     "Result": "training.result",

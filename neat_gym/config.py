@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, Self, get_args
 import pydantic
 from pydantic import Field
 
+from neat_gym._internal.limits import MAX_CONFIG_BYTES, MAX_POPULATION
+from neat_gym._internal.storage import PathLike, read_text, replacing
+from neat_gym.activations import Activation
 from neat_gym.errors import InputError, nearest
-from neat_gym.limits import MAX_CONFIG_BYTES, MAX_POPULATION
-from neat_gym.storage import PathLike, read_text, replacing
 
 PAPER_ONLY = "a setting of the 2002 algorithm alone"
 LEFT_TO_THE_TASK = ("population_size", "recurrent", "scale_observations")
 """For these, None keeps what the task or the preset says. For the rest it is a value."""
-Activation = Literal["sigmoid", "tanh", "sine", "gaussian", "linear", "abs", "softsign"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 Coefficient = Annotated[float, Field(ge=0)]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.limits import MAX_SUBSTRATE_WEIGHTS
 from neat_gym.errors import InputError, whole_number
-from neat_gym.limits import MAX_SUBSTRATE_WEIGHTS
 
 
 def grid(*shape: int) -> Floats:

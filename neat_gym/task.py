@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from neat_gym.arrays import Bools, Floats, Ints
+from neat_gym._internal.arrays import Bools, Floats, Ints
 from neat_gym.config import Config
 from neat_gym.substrate import Substrate
 

@@ -4,11 +4,11 @@ import types
 import pytest
 
 from neat_gym import InputError
-from neat_gym.jit import fingerprint
+from neat_gym._internal.jit import fingerprint
 from support import python
 
 CALLER = """
-from neat_gym.jit import kernel
+from neat_gym._internal.jit import kernel
 import callee
 
 @kernel
@@ -16,7 +16,7 @@ def answer(x):
     return callee.scaled(x)
 """
 CALLEE = """
-from neat_gym.jit import inline
+from neat_gym._internal.jit import inline
 FACTOR = {factor}
 
 @inline
@@ -25,7 +25,7 @@ def scaled(x):
 """
 REPORT = """
 import caller
-from neat_gym.jit import compiled
+from neat_gym._internal.jit import compiled
 print(caller.answer(10), len(compiled(caller.answer.__wrapped__).stats.cache_hits))
 """
 

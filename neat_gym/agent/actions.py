@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from neat_gym._internal.arrays import Floats, Records
+from neat_gym._internal.jit import inline
+from neat_gym._internal.limits import MAX_OUTPUTS
+from neat_gym._internal.maths import clip
 from neat_gym.agent.spaces import Leaf, choices, leaves
-from neat_gym.arrays import Floats, Records
 from neat_gym.errors import InputError
-from neat_gym.jit import inline
-from neat_gym.limits import MAX_OUTPUTS
-from neat_gym.maths import clip
 
 BOUNDED, ONE_SIDED, UNBOUNDED, CHOICE = range(4)
 EXACT, SINGLE, WHOLE = range(3)

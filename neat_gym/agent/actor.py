@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import bound, kernel
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.policy import Policies, respond, sense
-from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
-from neat_gym.jit import bound, kernel
+from neat_gym.genome.wiring import Wiring
 from neat_gym.network.evaluator import activate
-from neat_gym.network.wiring import Wiring
 
 NETWORK, FLAW = -2, -1
 

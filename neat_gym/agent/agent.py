@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Env, Space
 
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.storage import PathLike, read_json, write_json
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import Actor
 from neat_gym.agent.champion_file import (
@@ -18,13 +20,11 @@ from neat_gym.agent.geometry import derived_substrate, resampled
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
 from neat_gym.agent.spaces import form, leaves, stored_space
-from neat_gym.arrays import Floats
 from neat_gym.config import Config
 from neat_gym.errors import InputError
+from neat_gym.genome.genome import Genome
 from neat_gym.network.encodings import Encoding
-from neat_gym.network.genome import Genome
 from neat_gym.network.network import Network
-from neat_gym.storage import PathLike, read_json, write_json
 from neat_gym.substrate import Substrate
 
 

@@ -4,11 +4,11 @@ from typing import Self
 
 import pydantic
 
+from neat_gym._internal.storage import Schema
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.spaces import StoredSpace
 from neat_gym.network.network import StoredNetwork
-from neat_gym.storage import Schema
 
 CHAMPION_NAME = "champion.json"
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
-from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.substrate import Substrate, grid
 

@@ -5,10 +5,10 @@ import os
 import numpy as np
 from gymnasium.spaces import Box
 
+from neat_gym._internal.storage import OtherKind, PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.errors import InputError
 from neat_gym.network.network import Network
-from neat_gym.storage import OtherKind, PathLike
 
 
 def as_agent(champion: Agent | Network | PathLike, or_network: bool = False) -> Agent:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import Space
 
+from neat_gym._internal.arrays import Floats, Ints
+from neat_gym._internal.limits import MAX_INPUTS
 from neat_gym.agent.spaces import Path, choices, leaves, subscripts
-from neat_gym.arrays import Floats, Ints
 from neat_gym.errors import InputError
-from neat_gym.limits import MAX_INPUTS
 
 
 class Part(NamedTuple):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats, Records
+from neat_gym._internal.jit import inline
+from neat_gym._internal.maths import clip
 from neat_gym.agent.actions import choose_actions
-from neat_gym.arrays import Floats, Records
-from neat_gym.jit import inline
-from neat_gym.maths import clip
-from neat_gym.network.wiring import Wiring
+from neat_gym.genome.wiring import Wiring
 
 CENTRE, FACTOR = range(2)
 INPUT_LIMIT = 1e30

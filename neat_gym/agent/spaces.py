@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import Space, spaces
 from pydantic import Field
 
+from neat_gym._internal.limits import MAX_INPUTS, MAX_SPACE_NESTING
+from neat_gym._internal.storage import Schema
 from neat_gym.errors import InputError
-from neat_gym.limits import MAX_INPUTS, MAX_SPACE_NESTING
-from neat_gym.storage import Schema
 
 Leaf = spaces.Box | spaces.Discrete[Any] | spaces.MultiDiscrete | spaces.MultiBinary
 Path = tuple[str | int, ...]

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from neat_gym._internal.storage import json_safe
+from neat_gym._internal.text import number
 from neat_gym.cli.main import DONE, NOT_MET
 from neat_gym.errors import InputError
-from neat_gym.storage import json_safe
-from neat_gym.text import number
 
 RUNS = Path("runs")
 NO_GOAL = "this environment defines no 'solved': give --require a mean return"

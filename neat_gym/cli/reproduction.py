@@ -7,11 +7,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from neat_gym._internal.processes import usable_cores
+from neat_gym._internal.storage import locked, replacing
 from neat_gym.cli.main import DONE, INTERRUPTED
 from neat_gym.cli.output import output_folder, reserving_stdout, say
 from neat_gym.errors import InputError, nearest, whole_number
-from neat_gym.processes import usable_cores
-from neat_gym.storage import locked, replacing
 from neat_gym.studies import catalogue, runner, tables
 from neat_gym.studies.figures import study_figure
 from neat_gym.studies.study import Condition, Row, Study

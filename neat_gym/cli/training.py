@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from neat_gym._internal.text import counted, number
 from neat_gym.cli.main import INTERRUPTED
 from neat_gym.cli.output import (
     NO_GOAL,
@@ -19,7 +20,6 @@ from neat_gym.config import Config
 from neat_gym.errors import InputError, import_extra
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import Source
-from neat_gym.text import counted, number
 from neat_gym.training import api
 from neat_gym.training.result import Result
 

@@ -3,10 +3,10 @@
 docs/fast-environments.md has a worked example.
 """
 
+from neat_gym._internal.jit import inline
+from neat_gym._internal.maths import clip, cos, exp, sin, sincos, small_sincos, tanh
 from neat_gym.compiled.env import CompiledEnv
 from neat_gym.compiled.physics import Physics
-from neat_gym.jit import inline
-from neat_gym.maths import clip, cos, exp, sin, sincos, small_sincos, tanh
 
 __all__ = [
     "CompiledEnv",

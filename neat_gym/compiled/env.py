@@ -8,11 +8,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import fingerprint
 from neat_gym.compiled.physics import Physics, Rows, World, batched_step, step_first_lane
 from neat_gym.errors import InputError
-from neat_gym.jit import fingerprint
-from neat_gym.network.side_by_side import LANES
+from neat_gym.network.dense_lanes import LANES
 
 
 class CompiledEnv(gym.Env[Any, Any]):

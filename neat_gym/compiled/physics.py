@@ -11,9 +11,9 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.lib.stride_tricks import as_strided
 
-from neat_gym.arrays import Floats
-from neat_gym.jit import cache_for, fingerprint, inline, kernel
-from neat_gym.network.side_by_side import LANES, padded
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import cache_for, fingerprint, inline, kernel
+from neat_gym.network.dense_lanes import LANES, padded
 
 
 def _no_bonus(state: Floats, memory: Floats, parameters: Floats) -> float:

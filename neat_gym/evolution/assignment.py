@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Ints, Records
+from neat_gym._internal.arrays import Ints, Records
+from neat_gym._internal.jit import inline, kernel
 from neat_gym.genome.distance import Metric, distance
 from neat_gym.genome.genes import NODE, Genomes, genes_of
-from neat_gym.jit import inline, kernel
 
 MOST_DEPTH = 8
 """With more differences allowed than this, the lists would each hold nearly every species."""

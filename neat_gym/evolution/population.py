@@ -8,23 +8,23 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats, nan_last
+from neat_gym._internal.arrays import Floats, nan_last
+from neat_gym._internal.limits import MAX_INPUTS, MAX_OUTPUTS
+from neat_gym._internal.storage import PathLike, State, read_state, unpacking, write_state
 from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError, whole_number
-from neat_gym.evolution.adaptive import MOST_BASE_SIZE, AdaptiveSearch
-from neat_gym.evolution.breeding import Rates, mutated
-from neat_gym.evolution.paper import PaperSearch
-from neat_gym.evolution.search import Search
+from neat_gym.evolution.adaptive.search import MOST_BASE_SIZE, AdaptiveSearch
+from neat_gym.evolution.paper.breeding import Rates, mutated
+from neat_gym.evolution.paper.search import PaperSearch
+from neat_gym.evolution.search import Candidates, Feedback, Search
 from neat_gym.genome import starters
 from neat_gym.genome.crossover import crossed
-from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import Genomes, alone, restore_genomes
-from neat_gym.limits import MAX_INPUTS, MAX_OUTPUTS
+from neat_gym.genome.genome import Genome
+from neat_gym.genome.rng import new_dice
 from neat_gym.network.batch import Networks
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
-from neat_gym.network.genome import Genome
 from neat_gym.network.network import Network
-from neat_gym.storage import PathLike, State, read_state, unpacking, write_state
 from neat_gym.substrate import Substrate
 
 
@@ -120,7 +120,7 @@ class Population:
         values = self._checked(fitness)
         if unknown := int(np.isnan(values).sum()):
             warnings.warn(f"{unknown} of {len(values)} fitness values are NaN", stacklevel=2)
-        self.advance(values)
+        self.advance(Feedback(values))
 
     def _checked(self, fitness: ArrayLike) -> Floats:
         try:
@@ -133,9 +133,9 @@ class Population:
             )
         return values
 
-    def advance(self, fitness: Floats) -> Genomes:
-        """`tell` for a trainer: it does not warn, and returns the nominees for champion."""
-        fitness = nan_last(self._checked(fitness))
+    def advance(self, feedback: Feedback) -> Candidates:
+        """`tell` for a trainer: it does not warn, and returns the candidates for champion."""
+        fitness = nan_last(self._checked(feedback.fitness))
         fittest = int(fitness.argmax())
         if fitness[fittest] > self.best_fitness:
             self.best_fitness = float(fitness[fittest])
@@ -144,7 +144,7 @@ class Population:
         self.generation += 1
         self.evaluations += len(fitness)
         self._asked = None
-        return self.search.tell(fitness)
+        return self.search.tell(feedback._replace(fitness=fitness))
 
     def start_over(self) -> None:
         """Say that the fitness has been leading astray. The default search then begins afresh."""

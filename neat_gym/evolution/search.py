@@ -1,11 +1,28 @@
 """What `Population` needs from a search."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from neat_gym.arrays import Floats, Ints, Records
+from neat_gym._internal.arrays import Floats, Ints, Records
+from neat_gym._internal.storage import State
 from neat_gym.genome.genes import Genomes
 from neat_gym.genome.starters import Origin
-from neat_gym.storage import State
+
+
+class Feedback(NamedTuple):
+    """What was measured of a generation. Each array has one entry for each genome."""
+
+    fitness: Floats
+    steps: Floats | None = None
+    """The mean length of a genome's episodes, where the fitness comes from episodes."""
+
+
+class Candidates(NamedTuple):
+    """The genomes that a search puts forward for champion. Each field holds one."""
+
+    most_promising: Genomes
+    """The evaluated genome that is most worth taking a task's success test."""
+    best_guess: Genomes
+    """The search's estimate of its best policy under noise. It may never have been evaluated."""
 
 
 class Search(Protocol):
@@ -22,11 +39,8 @@ class Search(Protocol):
         """Make the first generation."""
         ...
 
-    def tell(self, fitness: Floats) -> Genomes:
-        """Breed the next generation, and return its nominees for champion.
-
-        The first is the evaluated genome most worth testing. The last, which may be the same one,
-        is the best guess where fitness is noisy.
+    def tell(self, feedback: Feedback) -> Candidates:
+        """Breed the next generation, and return this one's candidates for champion.
 
         Fitness is never NaN here: a genome that has none has minus infinity.
         """

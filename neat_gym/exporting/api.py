@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from neat_gym._internal.storage import PathLike, replacing
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.errors import InputError, import_extra
 from neat_gym.exporting.python import python_source
 from neat_gym.network.network import Network
-from neat_gym.storage import PathLike, replacing
 
 
 def export(champion: Agent | Network | PathLike, path: PathLike) -> None:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from neat_gym.activations import SIGMOID_SLOPE, SINE_LIMIT
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
 from neat_gym.agent.spaces import Leaf, leaves, subscripts
-from neat_gym.network.activations import SIGMOID_SLOPE, SINE_LIMIT
-from neat_gym.network.genome import Genome
+from neat_gym.genome.genome import Genome
 
 OPSET, IR_VERSION = 17, 8
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from neat_gym.activations import SIGMOID_SLOPE, SINE_LIMIT
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
 from neat_gym.agent.spaces import subscripts
-from neat_gym.network.activations import SIGMOID_SLOPE, SINE_LIMIT
-from neat_gym.network.genome import Genome
+from neat_gym.genome.genome import Genome
 
 FUNCTIONS = {
     "sigmoid": ("x", f"0.5 + 0.5 * math.tanh({SIGMOID_SLOPE / 2} * x)"),

@@ -1,9 +1,9 @@
 """Crossover of two genomes aligned by innovation number."""
 
-from neat_gym.arrays import Records
-from neat_gym.genome.dice import Dice, roll
+from neat_gym._internal.arrays import Records
+from neat_gym._internal.jit import helper, kernel
 from neat_gym.genome.genes import NODE
-from neat_gym.jit import helper, kernel
+from neat_gym.genome.rng import Dice, roll
 
 
 @helper

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from neat_gym.arrays import Records
+from neat_gym._internal.arrays import Records
+from neat_gym._internal.jit import inline
 from neat_gym.config import Config
 from neat_gym.genome.genes import NODE
-from neat_gym.jit import inline
 
 DIVIDE_FROM = {"one": math.inf, "size": 1.0, "size_from_20": 20.0}
 

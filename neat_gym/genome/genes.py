@@ -6,19 +6,18 @@ no genes, and go on with the outputs, which are therefore a genome's first genes
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Ints, Records, joined
-from neat_gym.config import Activation
-from neat_gym.jit import helper, kernel, view
-from neat_gym.limits import MAX_INNOVATION
-from neat_gym.storage import State
+from neat_gym import activations
+from neat_gym._internal.arrays import Ints, Records, joined
+from neat_gym._internal.jit import helper, kernel, view
+from neat_gym._internal.limits import MAX_INNOVATION
+from neat_gym._internal.storage import State
 
 NODE, FORWARD, DELAYED = range(3)
-ACTIVATIONS: tuple[Activation, ...] = get_args(Activation)
 
 GENE = np.dtype(
     [
@@ -90,7 +89,7 @@ def restore_genomes(state: State) -> Genomes:
         "kind"
     ].any():
         raise ValueError("a genome lacks an output node")
-    if (genes["kind"] > DELAYED).any() or (genes["activation"] >= len(ACTIVATIONS)).any():
+    if (genes["kind"] > DELAYED).any() or (genes["activation"] >= len(activations.NAMES)).any():
         raise ValueError("a gene is of an unknown kind")
 
     owner = np.repeat(np.arange(genomes.size) << 32, genomes.lengths)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Ints
+from neat_gym._internal.arrays import Ints
+from neat_gym._internal.jit import helper, inline, kernel
 from neat_gym.genome.genes import DELAYED, Genomes
-from neat_gym.jit import helper, inline, kernel
 
 STARTING_NODE = np.iinfo(np.int64).min
 EMPTY = -1

@@ -6,12 +6,12 @@ returns the new length. Forward links, the disabled ones too, never form a cycle
 
 from typing import Any
 
-from neat_gym.arrays import Ints, Records
-from neat_gym.genome.dice import Dice, below, roll, within
+from neat_gym._internal.arrays import Ints, Records
+from neat_gym._internal.jit import as_int, helper, inline
+from neat_gym._internal.maths import clip
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE
 from neat_gym.genome.innovations import Innovations, link_number, node_number
-from neat_gym.jit import as_int, helper, inline
-from neat_gym.maths import clip
+from neat_gym.genome.rng import Dice, below, roll, within
 
 LINK_ATTEMPTS = 20
 NOT_FOUND = -1

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym.arrays import Ints, Records, joined
+from neat_gym import activations
+from neat_gym._internal.arrays import Ints, Records, joined
+from neat_gym._internal.jit import kernel
+from neat_gym._internal.limits import MAX_STARTING_LINKS
 from neat_gym.config import Config
 from neat_gym.errors import InputError
-from neat_gym.genome.genes import ACTIVATIONS, FORWARD, GENE, NODE, Genomes, alone
+from neat_gym.genome.genes import FORWARD, GENE, NODE, Genomes, alone
 from neat_gym.genome.innovations import Innovations, link_number
-from neat_gym.jit import kernel
-from neat_gym.limits import MAX_STARTING_LINKS
 
 RANDOM_LINK_SHARE = 0.5
 
@@ -29,7 +30,7 @@ class Origin(NamedTuple):
 
 def activation_codes(config: Config) -> Ints:
     """The functions that nodes may take. Outputs start with the first."""
-    return np.array([ACTIVATIONS.index(name) for name in config.activations])
+    return np.array([activations.NAMES.index(name) for name in config.activations])
 
 
 def begin_history(genes: Records) -> Innovations:

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats, Ints
+from neat_gym._internal.arrays import Floats, Ints
+from neat_gym._internal.jit import entry_point
 from neat_gym.genome.genes import Genomes
-from neat_gym.jit import entry_point
+from neat_gym.genome.genome import Genome
+from neat_gym.genome.wiring import Wiring
 from neat_gym.network.encodings import DIRECT, Encoding
 from neat_gym.network.evaluator import activate_one, activate_rows
-from neat_gym.network.genome import Genome
 from neat_gym.network.network import Network, checked_inputs
-from neat_gym.network.wiring import Wiring
 
 
 class Networks(Sequence[Network]):

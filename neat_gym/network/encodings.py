@@ -6,15 +6,15 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 import numpy as np
 import pydantic
 
-from neat_gym.arrays import Records
+from neat_gym._internal.arrays import Records
+from neat_gym._internal.storage import Schema
+from neat_gym.activations import SOFTSIGN
 from neat_gym.config import Config
 from neat_gym.errors import InputError
 from neat_gym.genome.genes import Genomes
 from neat_gym.genome.starters import wired
-from neat_gym.network.activations import SOFTSIGN
+from neat_gym.genome.wiring import Sheets, Wiring, decode
 from neat_gym.network.painting import cppn_shape, paint
-from neat_gym.network.wiring import Sheets, Wiring, decode
-from neat_gym.storage import Schema
 from neat_gym.substrate import Substrate
 
 Kind = Literal["direct", "hyperneat", "fixed"]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from neat_gym.arrays import Floats
-from neat_gym.jit import as_int, helper, inline, kernel
-from neat_gym.network.activations import SOFTSIGN, activation, as_output
-from neat_gym.network.wiring import Sheets, Wiring
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import as_int, helper, inline, kernel
+from neat_gym.activations import SOFTSIGN, activation, as_output
+from neat_gym.genome.wiring import Sheets, Wiring
 
 
 @inline

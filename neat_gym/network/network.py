@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import neat_gym
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import bound
+from neat_gym._internal.storage import PathLike, Schema, read_json, write_json
 from neat_gym.errors import InputError
-from neat_gym.jit import bound
+from neat_gym.genome.genome import Genome, StoredGenome
+from neat_gym.genome.wiring import Wiring
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.evaluator import activate_one
-from neat_gym.network.genome import Genome, StoredGenome
-from neat_gym.network.wiring import Wiring
-from neat_gym.storage import PathLike, Schema, read_json, write_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

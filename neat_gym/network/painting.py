@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats
-from neat_gym.jit import as_int, helper, inline, kernel
-from neat_gym.network.activations import (
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import as_int, helper, inline, kernel
+from neat_gym.activations import (
     ABS,
     GAUSSIAN,
     LINEAR,
@@ -21,7 +21,7 @@ from neat_gym.network.activations import (
     is_squashed,
     squash,
 )
-from neat_gym.network.wiring import Wiring
+from neat_gym.genome.wiring import Wiring
 from neat_gym.substrate import Substrate
 
 QUERIES = 128

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.processes import usable_cores
 from neat_gym.errors import InputError, whole_number
-from neat_gym.processes import usable_cores
 from neat_gym.rollout.compiled_player import CompiledPlayer
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.gym_player import GymPlayer, play_episode

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats, aligned_zeros
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.policy import Policies
-from neat_gym.arrays import Floats, aligned_zeros
 from neat_gym.compiled import CompiledEnv
 from neat_gym.errors import InputError
-from neat_gym.network.side_by_side import FEWEST_DENSE_LANES, LANES, ONE_BY_ONE, Dense
+from neat_gym.network.dense_lanes import FEWEST_DENSE_LANES, LANES, ONE_BY_ONE, Dense
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.lanes import LIVE, NEXT, Lanes, Schedule, play
 from neat_gym.task import Outcomes

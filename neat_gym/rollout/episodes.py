@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
 

@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
+from neat_gym._internal.arrays import Floats
 from neat_gym.agent.observations import Observations
-from neat_gym.arrays import Floats
 from neat_gym.compiled import CompiledEnv
 from neat_gym.rollout.episodes import as_reward
 from neat_gym.rollout.source import Env

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats, Ints, Records
+from neat_gym._internal.jit import as_int, inline, kernel
 from neat_gym.agent.policy import Policies, respond, sense
-from neat_gym.arrays import Floats, Ints, Records
 from neat_gym.compiled.physics import World, step_world
-from neat_gym.jit import as_int, inline, kernel
-from neat_gym.network.side_by_side import LANES, Dense, activate_lanes
+from neat_gym.network.dense_lanes import LANES, Dense, activate_lanes
 from neat_gym.task import Outcomes
 
 EPISODE, NETWORK, STEPS = range(3)

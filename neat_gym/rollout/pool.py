@@ -9,9 +9,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.processes import process_pool
 from neat_gym.errors import InputError
-from neat_gym.processes import process_pool
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.inspection import probe

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cloudpickle
 import gymnasium as gym
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.rollout.compiled_player import CompiledPlayer
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer

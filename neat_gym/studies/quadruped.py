@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from matplotlib.figure import Figure
 
+from neat_gym._internal.arrays import Floats
 from neat_gym.agent.agent import Agent
-from neat_gym.arrays import Floats
 from neat_gym.network.network import Network
 from neat_gym.studies import Column, Condition, Row, Study, train_once
 from neat_gym.training.result import Result

@@ -7,8 +7,8 @@ from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any
 
+from neat_gym._internal.processes import process_pool
 from neat_gym.errors import InputError
-from neat_gym.processes import process_pool
 from neat_gym.studies.study import Condition, Row
 
 JOURNAL = "runs.jsonl"

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from neat_gym.storage import PathLike, replacing
+from neat_gym._internal.storage import PathLike, replacing
+from neat_gym._internal.text import number
 from neat_gym.studies.study import Column, Row, Study
-from neat_gym.text import number
 
 RESAMPLES = 2000
 Summary = dict[str, Any]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
+from neat_gym._internal.storage import PathLike, locked, read_state, unpacking
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import TrainedOn
 from neat_gym.agent.loading import as_agent
@@ -13,7 +14,6 @@ from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import EnvLike, Source
-from neat_gym.storage import PathLike, locked, read_state, unpacking
 from neat_gym.substrate import Substrate
 from neat_gym.training.beginning import first_population
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from neat_gym._internal.arrays import Floats, Ints
+from neat_gym._internal.storage import PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
-from neat_gym.arrays import Floats, Ints
 from neat_gym.errors import whole_number
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
 from neat_gym.rollout.source import EnvLike, Source
-from neat_gym.storage import PathLike
 from neat_gym.training.success import count_passes
 
 SCORED_EPISODES = 100

@@ -13,9 +13,7 @@ from typing import Any
 
 import pydantic
 
-from neat_gym.agent.champion_file import CHAMPION_NAME
-from neat_gym.errors import InputError, WriteError
-from neat_gym.storage import (
+from neat_gym._internal.storage import (
     PathLike,
     Schema,
     json_safe,
@@ -24,6 +22,8 @@ from neat_gym.storage import (
     write_json,
     write_state,
 )
+from neat_gym.agent.champion_file import CHAMPION_NAME
+from neat_gym.errors import InputError, WriteError
 from neat_gym.training.result import Record
 from neat_gym.training.run import Run
 from neat_gym.version import __version__

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, nan_last, shaped
+from neat_gym._internal.arrays import Floats, nan_last, shaped
+from neat_gym._internal.storage import State
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch
-from neat_gym.storage import State
 from neat_gym.training import seeds
 from neat_gym.training.evaluation import SCORED_EPISODES, spread
 from neat_gym.training.success import take_test

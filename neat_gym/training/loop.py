@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neat_gym.arrays import Floats
-from neat_gym.storage import State
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.storage import State
 from neat_gym.training.evaluation import SCORED_EPISODES, spread
 from neat_gym.training.folder import Generation, RunFolder
 from neat_gym.training.result import Record, Result

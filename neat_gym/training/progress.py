@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
-from neat_gym.text import number
+from neat_gym._internal.text import number
 from neat_gym.training.result import Record
 
 LIVE_SECONDS, LOG_SECONDS = 0.1, 5.0

@@ -7,17 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats, nan_last, shaped
+from neat_gym._internal.storage import State
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import unscaled
 from neat_gym.agent.spaces import stored_space
-from neat_gym.arrays import Floats, nan_last, shaped
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
+from neat_gym.evolution.search import Feedback
 from neat_gym.genome.genes import restore_genomes
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start
-from neat_gym.storage import State
 from neat_gym.training import scaling, seeds
 from neat_gym.training.judge import Entrant, Judge
 from neat_gym.training.plan import Plan
@@ -82,7 +83,7 @@ class Run:
             self._learn_scaling(None)
         networks, census = population.ask(), population.census()
         fitness, winner = self._measure(networks)
-        nominees = networks.like(population.advance(fitness))
+        promising, guess = map(networks.like, population.advance(Feedback(fitness)))
 
         if winner is not None:
             passed = {trials.name: trials.needed for trials in task.success if trials.needed}
@@ -93,17 +94,17 @@ class Run:
         elif self.uses_test and task.test_everyone:
             judge.test(networks, self.scaling, fitness)
         elif self.uses_test:
-            progress = 0.0 if self._fitness_is_the_test else judge.test(nominees[:1], self.scaling)
+            progress = 0.0 if self._fitness_is_the_test else judge.test(promising, self.scaling)
             self.doubt, misled = self.doubt.after(progress)
             if misled:
                 population.start_over()
         if not judge.solved and self.deterministic:
             judge.consider_fittest(networks, self.scaling, fitness, self.target)
         elif not judge.solved:
-            judge.challenge(nominees[-1:], self.scaling, fitness, self.target)
+            judge.challenge(guess, self.scaling, fitness, self.target)
 
         if not judge.solved and population.generation in scaling.REFRESH_AFTER:
-            self._learn_scaling(nominees[-1:])
+            self._learn_scaling(guess)
         return self._record(networks, fitness, len(census)), census
 
     def _measure(self, networks: Networks) -> tuple[Floats, int | None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.network.batch import Networks
 
 Play = Callable[[Networks, int], Floats]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neat_gym._internal.arrays import Bools, Floats
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR
-from neat_gym.arrays import Bools, Floats
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Start
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, Ints
+from neat_gym._internal.arrays import Floats, Ints
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.episodes import Batch, Start

@@ -10,15 +10,15 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.storage import PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
-from neat_gym.arrays import Floats
 from neat_gym.errors import InputError
 from neat_gym.network.batch import Networks
 from neat_gym.network.network import Network
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import EnvLike, Source
-from neat_gym.storage import PathLike
 from neat_gym.task import Task, Trials
 from neat_gym.training.success import play_trials
 from neat_gym.view.diagram import diagram

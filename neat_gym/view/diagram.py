@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats
-from neat_gym.network.genome import Link
+from neat_gym._internal.arrays import Floats
+from neat_gym.genome.genome import Link
 from neat_gym.network.network import Network
 
 MOST_LINKS, MOST_PAINTED_LINKS, MOST_LABELS = 200, 80, 24

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from neat_gym._internal.storage import PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.rollout.episodes import as_reward
 from neat_gym.rollout.inspection import peel, step_limit_of, task_of
 from neat_gym.rollout.source import Env, EnvLike, Source
-from neat_gym.storage import PathLike
 
 RENDER_MODES = ("rgb_array", "ansi", "human")
 """By preference."""

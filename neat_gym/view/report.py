@@ -10,14 +10,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from neat_gym._internal.storage import PathLike, replacing
+from neat_gym._internal.text import number
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import CHAMPION_NAME
 from neat_gym.errors import InputError
 from neat_gym.network.network import Network
 from neat_gym.rollout.source import EnvLike
-from neat_gym.storage import PathLike, replacing
 from neat_gym.task import Task
-from neat_gym.text import number
 from neat_gym.training.folder import (
     REPORT_NAME,
     Generation,

@@ -8,8 +8,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from neat_gym._internal.storage import PathLike
 from neat_gym.errors import InputError
-from neat_gym.storage import PathLike
 from neat_gym.training.folder import Generation, existing_run, read_history
 from neat_gym.training.result import Result
 from neat_gym.view.palette import BLUE, GREY, ORANGE, SERIES

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pygame
 
-from neat_gym.text import number
+from neat_gym._internal.text import number
 from neat_gym.view.diagram import Diagram, diagram
 from neat_gym.view.palette import BLUE, FAINT, GREY, INK, PAPER, RED
 from neat_gym.view.playback import Playback

@@ -5,7 +5,7 @@ from unittest import mock
 
 from search_tasks import curve, multiplexer, trained
 
-from neat_gym.evolution.adaptive import AdaptiveSearch
+from neat_gym.evolution.adaptive.search import AdaptiveSearch
 from neat_gym.studies import Column, Condition, Study
 
 BUDGET = 30_000
@@ -31,19 +31,19 @@ WITHOUT = {
     "Nothing": {},
     "Covariance between weights": {"gaussian.MOST_FULL_DIMENSIONS": 0},
     "Mirrored sampling": {"gaussian.FEWEST_MIRRORED": 10**9},
-    "Both bounds on the step": {"lineage.NARROWEST": 1e-9, "lineage.WIDEST": 1e3},
-    "Growth": {"adaptive.AdaptiveSearch._grown": lambda search, genes: genes},
-    "Inheritance": {"adaptive.AdaptiveSearch._inheriting": never_inheriting},
-    "Fresh starts": {"adaptive.AdaptiveSearch._successor": never_afresh},
-    "Polishing": {"adaptive.FINEST": 1.0},
-    "Niches and crossover": {"adaptive.MOST_DORMANT": 1},
+    "Both bounds on the step": {"species.NARROWEST": 1e-9, "species.WIDEST": 1e3},
+    "Growth": {"search.AdaptiveSearch._grown": lambda search, genes: genes},
+    "Inheritance": {"search.AdaptiveSearch._inheriting": never_inheriting},
+    "Fresh starts": {"search.AdaptiveSearch._successor": never_afresh},
+    "Polishing": {"search.FINEST": 1.0},
+    "Niches and crossover": {"search.MOST_DORMANT": 1},
 }
 
 
 def run(seed, patches):
     with contextlib.ExitStack() as stack:
         for name, value in patches.items():
-            stack.enter_context(mock.patch(f"neat_gym.evolution.{name}", value))
+            stack.enter_context(mock.patch(f"neat_gym.evolution.adaptive.{name}", value))
         return {title: task(seed)["evaluations"] for title, task in TASKS.items()}
 
 

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config, Genome, Network, Population
-from neat_gym.evolution import adaptive, cma
-from neat_gym.evolution.gaussian import Gaussian, sample
+from neat_gym.evolution.adaptive import cma
+from neat_gym.evolution.adaptive import search as adaptive
+from neat_gym.evolution.adaptive.gaussian import Gaussian, sample
 from neat_gym.genome.genes import pack
 
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from neat_gym import Config, Population
 from neat_gym.evolution.assignment import assign
-from neat_gym.evolution.paper import SPECIES
-from neat_gym.evolution.sharing import apportion, may_breed, shared_fitness
-from neat_gym.evolution.speciation import speciate
+from neat_gym.evolution.paper.search import SPECIES
+from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
+from neat_gym.evolution.paper.speciation import speciate
 from neat_gym.genome.distance import Metric, distance
 from support import drift, with_links
 

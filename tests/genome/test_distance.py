@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config
+from neat_gym._internal.jit import kernel
 from neat_gym.genome.distance import Metric, distance
 from neat_gym.genome.starters import fully_wired
-from neat_gym.jit import kernel
 from support import with_links
 
 A = {0: 0.5, 1: -1.0, 2: 0.2, 3: 0.7, 4: -0.3}

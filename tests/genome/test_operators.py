@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config, Population
+from neat_gym._internal.jit import kernel
 from neat_gym.genome.crossover import cross
-from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE
-from neat_gym.jit import kernel
+from neat_gym.genome.rng import new_dice
 from support import ALL_ACTIVATIONS, drift, drifting, with_links
 
 QUIET = dict.fromkeys(

@@ -12,9 +12,10 @@ from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neat_gym import Agent, InputError, Network, maths
-from neat_gym.network.activations import SINE, activation
-from neat_gym.network.genome import StoredGenome
+from neat_gym import Agent, InputError, Network
+from neat_gym._internal import maths
+from neat_gym.activations import SINE, activation
+from neat_gym.genome.genome import StoredGenome
 from support import ALL_ACTIVATIONS, NAIVE_FUNCTIONS, drift, drifting
 
 

@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike
 
 from neat_gym import Config, InputError, Substrate, Task, grid
-from neat_gym.arrays import Ints
+from neat_gym._internal.arrays import Ints
 from neat_gym.compiled import CompiledEnv
 from neat_gym.errors import whole_number
 from neat_gym_envs.boxes.physics import PHYSICS

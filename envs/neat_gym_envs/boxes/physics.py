@@ -2,7 +2,7 @@
 
 import math
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, inline
 
 TRIAL, ANSWER = range(2)

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.envs.classic_control import AcrobotEnv
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, cos, inline, sincos
 from neat_gym_envs.classic.twin import Twin, wrapped
 

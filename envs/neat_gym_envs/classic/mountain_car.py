@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium.envs.classic_control import Continuous_MountainCarEnv, MountainCarEnv
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, cos, inline
 from neat_gym_envs.classic.twin import Twin
 

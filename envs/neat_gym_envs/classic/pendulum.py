@@ -5,7 +5,7 @@ import math
 from gymnasium.envs.classic_control import PendulumEnv
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, sin, sincos
 from neat_gym_envs.classic.twin import Twin, wrapped
 

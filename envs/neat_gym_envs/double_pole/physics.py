@@ -5,7 +5,7 @@ The state is (x, x', long angle, its rate, short angle, its rate), in metres, ra
 
 import math
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, inline, small_sincos
 
 GRAVITY, CART_MASS, HINGE_FRICTION, MAX_FORCE = -9.8, 1.0, 2e-6, 10.0

@@ -3,7 +3,7 @@ from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
 from neat_gym import Config
-from neat_gym.arrays import Bools
+from neat_gym._internal.arrays import Bools
 from neat_gym.compiled import CompiledEnv
 from neat_gym.task import Outcomes, Task, Trials
 from neat_gym_envs.rendering import Drawn

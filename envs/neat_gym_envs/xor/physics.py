@@ -3,7 +3,7 @@
 A pattern is a number from 0 to 3 whose bits are the inputs.
 """
 
-from neat_gym.arrays import Floats
+from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip
 
 ERRORS, STEPS_LEFT = 4, 8

@@ -5,7 +5,7 @@ import importlib
 
 from stopwatch import SECTIONS
 
-from neat_gym.text import number
+from neat_gym._internal.text import number
 
 for module in ("training", "ask_tell", "growth", "files", "hyperneat", "commands"):
     importlib.import_module(module)

@@ -12,7 +12,7 @@ from stopwatch import NEVER, SEED, XOR, seconds, section
 
 import neat_gym
 from neat_gym import Population
-from neat_gym.text import number
+from neat_gym._internal.text import number
 
 
 def milliseconds(function, *arguments):

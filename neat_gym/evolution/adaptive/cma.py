@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, Ints
-from neat_gym.evolution.gaussian import Gaussian, Sample, add_scaled, scale, stride_for
-from neat_gym.jit import inline, kernel
-from neat_gym.maths import exp
+from neat_gym._internal.arrays import Floats, Ints
+from neat_gym._internal.jit import inline, kernel
+from neat_gym._internal.maths import exp
+from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, add_scaled, scale, stride_for
 
 PARENT_SHARE = 1 / 3
 """Below the usual half, which would outvote a rare good genome on a plateau."""

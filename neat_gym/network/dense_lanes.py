@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, Ints, aligned_zeros
-from neat_gym.jit import as_int, helper, inline
-from neat_gym.network.activations import as_output, squash
+from neat_gym._internal.arrays import Floats, Ints, aligned_zeros
+from neat_gym._internal.jit import as_int, helper, inline
+from neat_gym.activations import as_output, squash
+from neat_gym.genome.wiring import Wiring
 from neat_gym.network.evaluator import activate
-from neat_gym.network.wiring import Wiring
 
 LANES = 32
 VECTOR = 8

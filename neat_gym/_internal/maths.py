@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from neat_gym.jit import inline
+from neat_gym._internal.jit import inline
 
 # Each constant is split so that a whole multiple of its first part is exact.
 HALF_PI_HEAD, HALF_PI_TAIL = 1.5707963267341256, 6.077100506506192e-11

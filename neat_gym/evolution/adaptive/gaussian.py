@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Ints, shaped
-from neat_gym.jit import inline, kernel
+from neat_gym._internal.arrays import Floats, Ints, shaped
+from neat_gym._internal.jit import inline, kernel
 
 MOST_FULL_DIMENSIONS = 200
 """Above this only the diagonal is learned: a full matrix is slow to learn and to factor."""

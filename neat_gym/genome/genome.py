@@ -9,9 +9,10 @@ import pydantic
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from neat_gym.config import Activation
+from neat_gym._internal.limits import MAX_INNOVATION, MAX_INPUTS, MAX_OUTPUTS, MAX_WEIGHT
+from neat_gym._internal.storage import Schema
+from neat_gym.activations import NAMES, Activation
 from neat_gym.genome.genes import (
-    ACTIVATIONS,
     DELAYED,
     FORWARD,
     GENE,
@@ -20,9 +21,7 @@ from neat_gym.genome.genes import (
     alone,
     restore_genomes,
 )
-from neat_gym.limits import MAX_INNOVATION, MAX_INPUTS, MAX_OUTPUTS, MAX_WEIGHT
-from neat_gym.network.wiring import Wiring, decode, decode_with_order
-from neat_gym.storage import Schema
+from neat_gym.genome.wiring import Wiring, decode, decode_with_order
 
 Number = Annotated[int, Field(ge=0, le=MAX_INNOVATION)]
 
@@ -125,7 +124,7 @@ class Genome:
 
 def _nodes(genes: np.ndarray) -> tuple[Node, ...]:
     rows = genes[["innovation", "activation"]].tolist()
-    return tuple(Node(node, ACTIVATIONS[code]) for node, code in rows)
+    return tuple(Node(node, NAMES[code]) for node, code in rows)
 
 
 def _links(genes: np.ndarray) -> tuple[Link, ...]:
@@ -155,7 +154,7 @@ class StoredGenome(Schema):
         )
 
     def genome(self) -> Genome:
-        rows = [(0.0, n.id, 0, 0, NODE, True, ACTIVATIONS.index(n.activation)) for n in self.nodes]
+        rows = [(0.0, n.id, 0, 0, NODE, True, NAMES.index(n.activation)) for n in self.nodes]
         for link in self.links:
             kind = DELAYED if link.delayed else FORWARD
             rows.append(

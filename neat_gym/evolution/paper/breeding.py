@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, Ints, Records
+from neat_gym._internal.arrays import Floats, Ints, Records
+from neat_gym._internal.jit import helper, inline, kernel
 from neat_gym.config import Config
 from neat_gym.genome import mutation
 from neat_gym.genome.crossover import cross
-from neat_gym.genome.dice import Dice, below, roll, within
 from neat_gym.genome.genes import DELAYED, FORWARD, GENE, Genomes, copy_genes, genes_of
 from neat_gym.genome.innovations import Innovations
-from neat_gym.jit import helper, inline, kernel
+from neat_gym.genome.rng import Dice, below, roll, within
 
 MOST_NEW_GENES = 4
 """A node with its two links, and one more link."""

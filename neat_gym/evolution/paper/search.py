@@ -3,17 +3,18 @@
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Ints, Records, joined
+from neat_gym._internal.arrays import Floats, Ints, Records, joined
+from neat_gym._internal.jit import kernel
+from neat_gym._internal.storage import State
 from neat_gym.config import Config
-from neat_gym.evolution.breeding import MOST_NEW_GENES, Parents, Rates, Variation, breed
-from neat_gym.evolution.sharing import apportion, may_breed, shared_fitness
-from neat_gym.evolution.speciation import speciate
+from neat_gym.evolution.paper.breeding import MOST_NEW_GENES, Parents, Rates, Variation, breed
+from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
+from neat_gym.evolution.paper.speciation import speciate
+from neat_gym.evolution.search import Candidates, Feedback
 from neat_gym.genome import starters
-from neat_gym.genome.dice import new_dice
 from neat_gym.genome.genes import NODE, Genomes, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
-from neat_gym.jit import kernel
-from neat_gym.storage import State
+from neat_gym.genome.rng import new_dice
 
 SPECIES = np.dtype(
     [
@@ -59,7 +60,8 @@ class PaperSearch:
             genomes = starters.thinned(genomes, config.start_hidden, self.rng)
         return genomes, table
 
-    def tell(self, fitness: Floats) -> Genomes:
+    def tell(self, feedback: Feedback) -> Candidates:
+        fitness = feedback.fitness
         parents, sizes = self.genomes, np.bincount(self.species_of)
         # Earlier states share the old table, so the kernel gets a copy to write in.
         self.species = joined([self.species], SPECIES)
@@ -81,7 +83,8 @@ class PaperSearch:
         self.generation += 1
         members = ranking[starts + (self.rng.random(len(sizes)) * sizes).astype(np.int64)]
         self._speciate(representatives=parents.take(members))
-        return parents.one(ranking[starts[nominated]])
+        nominee = parents.one(ranking[starts[nominated]])
+        return Candidates(most_promising=nominee, best_guess=nominee)
 
     def _allot(self, shares: Floats, top: Floats, best_species: int) -> Ints:
         refocus = self.generation - self.improved > self.config.population_stagnation

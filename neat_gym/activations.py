@@ -1,16 +1,19 @@
 """Node functions. Each is bounded, so that no loop of delayed links can overflow."""
 
-from neat_gym.genome.genes import ACTIVATIONS
-from neat_gym.jit import inline
-from neat_gym.maths import clip, exp, sin, tanh
+from typing import Literal, get_args
 
-SIGMOID = ACTIVATIONS.index("sigmoid")
-TANH = ACTIVATIONS.index("tanh")
-SINE = ACTIVATIONS.index("sine")
-GAUSSIAN = ACTIVATIONS.index("gaussian")
-LINEAR = ACTIVATIONS.index("linear")
-ABS = ACTIVATIONS.index("abs")
-SOFTSIGN = ACTIVATIONS.index("softsign")
+from neat_gym._internal.jit import inline
+from neat_gym._internal.maths import clip, exp, sin, tanh
+
+Activation = Literal["sigmoid", "tanh", "sine", "gaussian", "linear", "abs", "softsign"]
+NAMES: tuple[Activation, ...] = get_args(Activation)
+SIGMOID = NAMES.index("sigmoid")
+TANH = NAMES.index("tanh")
+SINE = NAMES.index("sine")
+GAUSSIAN = NAMES.index("gaussian")
+LINEAR = NAMES.index("linear")
+ABS = NAMES.index("abs")
+SOFTSIGN = NAMES.index("softsign")
 SIGMOID_SLOPE = 4.9
 SINE_LIMIT = 1e6
 """Beyond this our sine is not even bounded."""

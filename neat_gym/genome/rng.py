@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from neat_gym.jit import inline
+from neat_gym._internal.jit import inline
 
 Dice = NDArray[np.uint64]
 

@@ -10,19 +10,20 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym.arrays import Floats, Records, shaped
+from neat_gym._internal.arrays import Records, shaped
+from neat_gym._internal.storage import State
 from neat_gym.config import Config
+from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, sample
+from neat_gym.evolution.adaptive.growth import Grower
+from neat_gym.evolution.adaptive.species import SpeciesState, quantile
 from neat_gym.evolution.assignment import assign
-from neat_gym.evolution.gaussian import Gaussian, Sample, sample
-from neat_gym.evolution.growth import Grower
-from neat_gym.evolution.lineage import Lineage, quantile
+from neat_gym.evolution.search import Candidates, Feedback
 from neat_gym.genome import starters
 from neat_gym.genome.crossover import crossed
-from neat_gym.genome.dice import new_dice
 from neat_gym.genome.distance import Metric
 from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
-from neat_gym.storage import State
+from neat_gym.genome.rng import new_dice
 
 SPECIES = np.dtype([("id", "i8"), ("born", "i8"), ("best", "f8")])
 FEWEST_INPUTS_FOR_A_BIAS = 10
@@ -63,7 +64,7 @@ class AdaptiveSearch:
         self.generation = self.n_founded = self.failures = self.restarts = 0
         self.baseline = math.nan
         """A poor fitness from early on, against which progress is measured."""
-        self.dormant: list[Lineage] = []
+        self.dormant: list[SpeciesState] = []
         """Stalled species, one to a niche, the leader first."""
         n_active = min(max((total or 0) // GENOMES_PER_SPECIES, 1), MOST_ACTIVE)
         sizes = [len(range(place, total, n_active)) if total else None for place in range(n_active)]
@@ -99,7 +100,8 @@ class AdaptiveSearch:
         )
         self.species_of = np.arange(len(sizes)).repeat(sizes)
 
-    def tell(self, fitness: Floats) -> Genomes:
+    def tell(self, feedback: Feedback) -> Candidates:
+        fitness = feedback.fitness
         if not math.isfinite(self.baseline):
             poor = quantile(np.sort(fitness), 0.25)
             self.baseline = poor if math.isfinite(poor) else float(fitness.max())
@@ -107,9 +109,10 @@ class AdaptiveSearch:
         for species, tried in zip(self.active, self.tried, strict=True):
             own, first = fitness[first : first + species.size], first + species.size
             learned.append(species.learned(tried, own, self.baseline))
-        genes = self.genomes.one(int(fitness.argmax())).genes
-        nominees = pack(
-            [genes, max(learned, key=lambda species: species.level).centre], *self.shape
+        leader = max(learned, key=lambda species: species.level)
+        candidates = Candidates(
+            most_promising=self.genomes.one(int(fitness.argmax())),
+            best_guess=alone(leader.centre, *self.shape),
         )
         self.generation += 1
         self.active = [
@@ -118,7 +121,7 @@ class AdaptiveSearch:
         self.active.sort(key=lambda species: species.id)
         self.tried = self._sample()
         self._build()
-        return nominees
+        return candidates
 
     def start_over(self) -> None:
         self.dormant, self.failures = [], 0
@@ -126,11 +129,11 @@ class AdaptiveSearch:
         self.tried = self._sample()
         self._build()
 
-    def _fixed_size(self, replaced: Lineage) -> int | None:
+    def _fixed_size(self, replaced: SpeciesState) -> int | None:
         """A population size that the user set must be kept. Otherwise the new species chooses."""
         return replaced.size if self.config.population_size else None
 
-    def _successor(self, stalled: Lineage) -> Lineage:
+    def _successor(self, stalled: SpeciesState) -> SpeciesState:
         """Keep growing while that takes the lead. Otherwise grow and start afresh by turns."""
         leads = not self.dormant or stalled.beats(self.dormant[0].level, self.baseline, margin=2.0)
         self.failures = 0 if leads else self.failures + 1
@@ -148,7 +151,7 @@ class AdaptiveSearch:
             self.first if self.rng.random() < FALLBACK_RATE else self._grown(leader.genes), size
         )
 
-    def _retire(self, stalled: Lineage, leads: bool) -> None:
+    def _retire(self, stalled: SpeciesState, leads: bool) -> None:
         """Of dormant species within the compatibility threshold of each other, the better stays."""
         everyone = [stalled, *self.dormant] if leads else [*self.dormant, stalled]
         everyone[1:] = sorted(everyone[1:], key=lambda species: -species.level)
@@ -170,14 +173,16 @@ class AdaptiveSearch:
             genes = self.grower.with_node(genes)
         return self.grower.with_biases(genes)
 
-    def _afresh(self, genes: Records, size: int | None) -> Lineage:
+    def _afresh(self, genes: Records, size: int | None) -> SpeciesState:
         """Hidden nodes start as random features: at zero they would all be alike, and useless."""
         spreads = self.grower.spreads(genes)
         into_hidden = genes["target"][genes["kind"] != NODE] > sum(self.shape)
         mean = into_hidden * spreads * self.rng.standard_normal(len(spreads))
         return self._found(genes, Gaussian.around(mean, spreads**2), size, 1.0, grown=False)
 
-    def _inheriting(self, genes: Records, parent: Lineage | None, size: int | None) -> Lineage:
+    def _inheriting(
+        self, genes: Records, parent: SpeciesState | None, size: int | None
+    ) -> SpeciesState:
         """Links that the parent has, by innovation number, bring what it learned about them."""
         links, variances = genes[genes["kind"] != NODE], self.grower.spreads(genes) ** 2
         mean = links["weight"].copy()
@@ -195,7 +200,7 @@ class AdaptiveSearch:
 
     def _found(
         self, genes: Records, gaussian: Gaussian, size: int | None, fineness: float, grown: bool
-    ) -> Lineage:
+    ) -> SpeciesState:
         n_weights = len(gaussian.mean)
         if size is None:
             base = max(4 + 3 * math.log(n_weights), min(n_weights, MOST_BASE_SIZE))
@@ -204,7 +209,7 @@ class AdaptiveSearch:
             )
         spread = math.sqrt(np.mean(self.grower.spreads(genes) ** 2))
         self.n_founded += 1
-        return Lineage(
+        return SpeciesState(
             self.n_founded - 1, self.generation, genes, gaussian, size, spread, fineness, grown
         )
 
@@ -223,7 +228,8 @@ class AdaptiveSearch:
         first = restore_genomes(state["first"])
         self.first, shape = first.genes, (first.n_inputs, first.n_outputs)
         self.active, self.dormant = (
-            [Lineage.from_state(one, *shape) for one in state[key]] for key in ("active", "dormant")
+            [SpeciesState.from_state(one, *shape) for one in state[key]]
+            for key in ("active", "dormant")
         )
         structures = [self.first, *(species.genes for species in self.active + self.dormant)]
         self._set_up(*shape, restore_innovations(state["innovations"], pack(structures, *shape)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Ints
+from neat_gym._internal.arrays import Ints
 from neat_gym.config import Config
 from neat_gym.evolution.assignment import assign
 from neat_gym.genome.distance import Metric

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neat_gym.arrays import Bools, Floats, Ints, Records
+from neat_gym._internal.arrays import Bools, Floats, Ints, Records
 from neat_gym.config import Config
 
 

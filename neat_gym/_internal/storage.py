@@ -6,7 +6,7 @@ import math
 import os
 import secrets
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -14,15 +14,16 @@ import numpy as np
 import pydantic
 import pydantic_core
 
+from neat_gym._internal.limits import MAX_JSON_BYTES
 from neat_gym.errors import InputError, WriteError
-from neat_gym.limits import MAX_JSON_BYTES
 
 PathLike = str | os.PathLike[str]
 State = dict[str, Any]
 """Nested dicts whose leaves are arrays or JSON values."""
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"champion": 1, "network": 1, "run": 1, "population": 2, "checkpoint": 2}
+"""The version that is written of each kind of file. Every earlier one is still read."""
 FAULTS_SHOWN = 10
 
 
@@ -147,7 +148,10 @@ def write_state(path: PathLike, kind: str, state: State) -> None:
         np.savez(file, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
 
 
-def read_state(path: PathLike, kind: str) -> State:
+def read_state(
+    path: PathLike, kind: str, from_version_1: Callable[[State], State] | None = None
+) -> State:
+    """The saved state. `from_version_1` converts one of that version to today's layout."""
     with unpacking(path), Path(path).open("rb") as file:
         if not zipfile.is_zipfile(file):
             raise InputError(f"{path} is damaged or is not a {kind} file")
@@ -157,7 +161,9 @@ def read_state(path: PathLike, kind: str) -> State:
             archive["tree"].tobytes(),
             object_hook=lambda node: archive[node["$array"]] if "$array" in node else node,
         )
-    return _body(path, kind, document)
+        state = _body(path, kind, document)
+        is_old = document["version"] == 1
+        return from_version_1(state) if is_old and from_version_1 else state
 
 
 @contextlib.contextmanager
@@ -181,21 +187,22 @@ def unpacking(path: PathLike) -> Iterator[None]:
 
 
 def _header(kind: str) -> State:
-    return {"format": f"neat-gym {kind}", "version": FORMAT_VERSION}
+    return {"format": f"neat-gym {kind}", "version": FORMAT_VERSIONS[kind]}
 
 
 def _body(path: PathLike, kind: str, document: Any) -> State:
-    found = document.pop("format", None) if isinstance(document, dict) else None
+    found = document.get("format") if isinstance(document, dict) else None
     if found != f"neat-gym {kind}":
         if str(found).startswith("neat-gym "):
             raise OtherKind(f"{path} is not a neat-gym {kind} file but a {found} file")
         raise InputError(f"{path} is not a neat-gym {kind} file")
-    version = document.pop("version", None)
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    version = document.get("version")
+    newest = FORMAT_VERSIONS[kind]
+    if isinstance(version, int) and version > newest:
         raise InputError(
-            f"{path} has format version {version}, newer than the {FORMAT_VERSION} "
+            f"{path} has format version {version}, newer than the {newest} "
             "that this neat-gym reads. Upgrade neat-gym"
         )
-    if version != FORMAT_VERSION:
+    if version not in range(1, newest + 1):
         raise InputError(f"{path} is damaged: its format version is {version!r}")
-    return dict(document)
+    return {key: value for key, value in document.items() if key not in ("format", "version")}

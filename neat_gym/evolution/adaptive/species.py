@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, Records
-from neat_gym.evolution import cma
-from neat_gym.evolution.gaussian import Gaussian, Sample, restore_gaussian
+from neat_gym._internal.arrays import Floats, Records
+from neat_gym._internal.jit import kernel
+from neat_gym._internal.storage import State
+from neat_gym.evolution.adaptive import cma
+from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, restore_gaussian
 from neat_gym.genome.genes import GENE, NODE, alone, restore_genomes
-from neat_gym.jit import kernel
-from neat_gym.storage import State
 
 NARROWEST, WIDEST = 0.07, 1.3
 """Bounds on the deviation of the weights, as shares of `spread`. Without the lower, a species
@@ -22,7 +22,7 @@ MOST_PATIENCE = 60
 PATIENCE_PER_AGE = 0.25
 
 
-class Lineage(NamedTuple):
+class SpeciesState(NamedTuple):
     id: int
     born: int
     genes: Records
@@ -58,7 +58,7 @@ class Lineage(NamedTuple):
         lead_needed = margin * WORTHWHILE * self.fineness * abs(self.level - baseline)
         return self.level - lead_needed > other_level
 
-    def learned(self, tried: Sample, fitness: Floats, baseline: float) -> "Lineage":
+    def learned(self, tried: Sample, fitness: Floats, baseline: float) -> "SpeciesState":
         """This species a generation on."""
         gaussian = cma.updated(self.gaussian, tried, fitness)
         width = min(max(gaussian.step / self.spread, NARROWEST * self.fineness), WIDEST)
@@ -91,10 +91,10 @@ class Lineage(NamedTuple):
         return self._asdict()
 
     @staticmethod
-    def from_state(state: State, n_inputs: int, n_outputs: int) -> "Lineage":
+    def from_state(state: State, n_inputs: int, n_outputs: int) -> "SpeciesState":
         genes = restore_genomes(alone(state["genes"], n_inputs, n_outputs).state()).genes
         n = int(np.count_nonzero(genes["kind"] != NODE))
-        return Lineage(**state)._replace(
+        return SpeciesState(**state)._replace(
             genes=genes, gaussian=restore_gaussian(state["gaussian"], n)
         )
 

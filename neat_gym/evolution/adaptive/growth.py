@@ -6,12 +6,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from neat_gym.arrays import Floats, Ints, Records, joined
+from neat_gym._internal.arrays import Floats, Ints, Records, joined
+from neat_gym._internal.jit import as_int, kernel
 from neat_gym.genome.genes import DELAYED, FORWARD, GENE, NODE
 from neat_gym.genome.innovations import Innovations
 from neat_gym.genome.mutation import unused_node
 from neat_gym.genome.starters import number_links, wired
-from neat_gym.jit import as_int, kernel
 
 GAIN = 4.0
 """The length of a new node's weight vector. With one output, steep controllers are often best."""

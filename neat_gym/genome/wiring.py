@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym.arrays import Floats, Ints, Records
+from neat_gym._internal.arrays import Floats, Ints, Records
+from neat_gym._internal.jit import inline, kernel
+from neat_gym.activations import is_squashed
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE, Genomes, genes_of
-from neat_gym.jit import inline, kernel
-from neat_gym.network.activations import is_squashed
 
 NETWORK = np.dtype(
     [("first_node", "u4"), ("end_node", "u4"), ("n_links", "u4"), ("recurrent", "u4")]

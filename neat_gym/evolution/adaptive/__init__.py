@@ -1,0 +1,1 @@
+"""The default search: NEAT whose species learn how to mutate their weights."""

@@ -1,0 +1,1 @@
+"""The search of Stanley and Miikkulainen (2002)."""
