@@ -157,6 +157,9 @@ def _add_run_options(command: Parser) -> None:
         metavar="N",
         help="with no budget: 500,000, or 20,000 if there is no goal",
     )
+    command.add_argument(
+        "--max-steps", type=number, metavar="N", help="simulated steps, checks included"
+    )
     command.add_argument("--max-seconds", type=number, metavar="N")
     command.add_argument(
         "--target", type=number, metavar="X", help="the mean return that counts as solved"

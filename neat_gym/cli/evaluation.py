@@ -6,6 +6,7 @@ from neat_gym.cli.output import NO_GOAL, mean_return, reserving_stdout, say, ver
 from neat_gym.errors import InputError
 from neat_gym.training import evaluation
 from neat_gym.training.progress import noting_compilation
+from neat_gym.training.scorer import SCORED_EPISODES
 
 TOO_FEW = (
     "'solved' takes a reward threshold and at least 100 episodes: give --require a mean return"
@@ -23,7 +24,7 @@ def evaluate(arguments: Namespace) -> int:
             workers=arguments.workers,
         )
     if arguments.require == "solved" and found.solved is None:
-        raise InputError(NO_GOAL if found.episodes >= evaluation.SCORED_EPISODES else TOO_FEW)
+        raise InputError(NO_GOAL if found.episodes >= SCORED_EPISODES else TOO_FEW)
     lines = [f"Score: {mean_return(found.mean, found.std, found.episodes)}."]
     for name, check in found.checks.items():
         needed = f" ({check.needed} needed)" if check.needed else ""

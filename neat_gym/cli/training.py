@@ -18,9 +18,10 @@ from neat_gym.cli.output import (
 )
 from neat_gym.config import Config
 from neat_gym.errors import InputError, import_extra
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.source import Source
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.source import EnvFactory
 from neat_gym.training import api
+from neat_gym.training.goal import choose_goal
 from neat_gym.training.result import Result
 
 CONNECT_SECONDS = 10
@@ -34,8 +35,8 @@ def train(arguments: Namespace) -> int:
         _shared_options(arguments) as options,
     ):
         if arguments.require == "solved" and arguments.target is None:
-            with Arena(Source(arguments.env, options["env_args"])) as arena:
-                if not arena.has_test and arena.threshold is None:
+            with Simulator(EnvFactory(arguments.env, options["env_args"])) as simulator:
+                if not choose_goal(simulator.info, None, False, 0).exists:
                     raise InputError(NO_GOAL)
         result = api.train(
             arguments.env,
@@ -63,6 +64,7 @@ def _shared_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
         yield {
             "env_args": dict(arguments.env_arg),
             "max_evaluations": arguments.max_evaluations,
+            "max_steps": arguments.max_steps,
             "max_seconds": arguments.max_seconds,
             "target": arguments.target,
             "workers": arguments.workers,

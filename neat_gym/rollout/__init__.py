@@ -1,1 +1,1 @@
-"""Episodes: in compiled lanes, in plain Gymnasium, and on workers."""
+"""Playing episodes: in compiled lanes, in plain Gymnasium, and on workers."""

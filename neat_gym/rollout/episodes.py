@@ -1,20 +1,19 @@
-"""A batch of episodes: every network from every start."""
+"""The contract between those who want episodes played and those who play them."""
 
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from neat_gym._internal.arrays import Floats
+from neat_gym._internal.arrays import Bools, Floats, Ints
 from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
 
 
-def as_reward(reward: Any) -> float:
-    """Environments often pay an array of one element."""
-    return float(reward.item() if type(reward) is np.ndarray else reward)
-
-
 class Start(NamedTuple):
+    """How an episode begins: the seed for `reset`, and optionally a state to start from."""
+
     seed: int
     state: tuple[float, ...] | None = None
 
@@ -23,22 +22,96 @@ class Start(NamedTuple):
         return None if self.state is None else {"state": np.array(self.state)}
 
 
-class Batch(NamedTuple):
-    """Episode `e` is network `e // len(starts)` from start `e % len(starts)`."""
+class Episodes(NamedTuple):
+    """A list of episodes to play. Each has a start, and a network in each seat."""
 
     networks: Networks
     scaling: Floats
     starts: tuple[Start, ...]
+    start_of: Ints
+    """For each episode, a position in `starts`."""
+    seats: Ints
+    """A row for each episode, with each seat's position in `networks`. Gymnasium has one seat."""
     step_limit: int
     winning_return: float = np.inf
     """Once an episode earns this, those after it may be dropped. Those before it never are."""
 
+    @staticmethod
+    def of(
+        networks: Networks,
+        scaling: Floats,
+        starts: tuple[Start, ...],
+        step_limit: int,
+        winning_return: float = np.inf,
+    ) -> "Episodes":
+        """The first network from every start, then the second, and so on."""
+        start_of, seats = _all_pairs(len(networks), len(starts))
+        return Episodes(networks, scaling, starts, start_of, seats, step_limit, winning_return)
+
     @property
     def size(self) -> int:
-        return len(self.networks) * len(self.starts)
+        return len(self.start_of)
 
-    def blank_outcomes(self) -> Outcomes:
-        """Flat, and as a dropped episode leaves them."""
-        returns = np.empty(size := self.size)
+    def part(self, chosen: range) -> "Episodes":
+        """Some consecutive episodes, with only the networks and starts that they use."""
+        if len(chosen) == self.size:
+            return self
+        seats = self.seats[chosen.start : chosen.stop]
+        start_of = self.start_of[chosen.start : chosen.stop]
+        networks, seats = np.unique(seats, return_inverse=True)
+        starts, start_of = np.unique(start_of, return_inverse=True)
+        return self._replace(
+            networks=self.networks.take(networks),
+            starts=tuple(self.starts[index] for index in starts.tolist()),
+            start_of=start_of,
+            seats=seats,
+        )
+
+    def one(self, episode: int) -> "Episodes":
+        return self.part(range(episode, episode + 1))
+
+
+@functools.lru_cache(8)
+def _all_pairs(n_networks: int, n_starts: int) -> tuple[Ints, Ints]:
+    """Cached, since a generation of XOR takes only ten times as long as making these."""
+    start_of = np.tile(np.arange(n_starts), n_networks)
+    seats = np.arange(n_networks).repeat(n_starts)[:, None].copy()
+    return start_of, seats
+
+
+class Played(NamedTuple):
+    """How episodes ended. Each array has one entry for each episode."""
+
+    returns: Floats
+    steps: Ints
+    terminated: Bools
+
+    @staticmethod
+    def blank(size: int) -> "Played":
+        """What a dropped episode leaves."""
+        returns = np.empty(size)
         returns.fill(np.nan)
-        return Outcomes(returns, np.zeros(size, np.int64), np.zeros(size, bool))
+        return Played(returns, np.zeros(size, np.int64), np.zeros(size, bool))
+
+    @staticmethod
+    def joined(parts: Iterable["Played"]) -> "Played":
+        return Played._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def by_network(self, n_networks: int) -> Outcomes:
+        """For episodes from `Episodes.of`: a row for each network and a column for each start."""
+        return Outcomes(
+            self.returns.reshape(n_networks, -1),
+            self.steps.reshape(n_networks, -1),
+            self.terminated.reshape(n_networks, -1),
+        )
+
+
+class Player(Protocol):
+    """Anything that plays episodes: lanes, Gymnasium, or a wrapper around another player."""
+
+    def play(self, episodes: Episodes) -> Played: ...
+
+
+def as_reward(reward: Any) -> float:
+    """Environments often pay an array of one element."""
+    return float(reward.item() if type(reward) is np.ndarray else reward)

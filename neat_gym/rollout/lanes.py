@@ -9,31 +9,35 @@ from neat_gym._internal.jit import as_int, inline, kernel
 from neat_gym.agent.policy import Policies, respond, sense
 from neat_gym.compiled.physics import World, step_world
 from neat_gym.network.dense_lanes import LANES, Dense, activate_lanes
-from neat_gym.task import Outcomes
+from neat_gym.rollout.episodes import Played
 
 EPISODE, NETWORK, STEPS = range(3)
 NEXT, LIVE = range(2)
-LIKELY_WINNER = 3000
-"""Steps. After these the earliest episode goes on alone: its win would drop all the others."""
+STEPS_BEFORE_GOING_ALONE = 3000
+"""Where a win drops all later episodes, one that has lasted this long may well win. The earliest
+episode then goes on alone, so that no time is spent on those that its win would drop."""
 
 
 class Schedule(NamedTuple):
-    """The episodes to play: NEXT, NEXT + stride and so on, up to `end`."""
+    """The episodes that one thread plays: NEXT, NEXT + stride and so on, up to `end`."""
 
-    starts: Floats
+    start_columns: Floats
     """For each start, the column that it puts in the block: its state and first observation."""
+    start_of: Ints
+    seats: Ints
+    """These two are those of `Episodes`."""
     step_limit: int
     winning_return: float
     stride: int
     end: Ints
-    """One element, shared between threads: a win pulls it in, which drops later episodes."""
+    """One element, shared between threads. A win lowers it, which drops the later episodes."""
 
 
 class Lanes(NamedTuple):
-    """One thread's work in progress. The live lanes are always the first ones."""
+    """One thread's episodes in progress. The live lanes are always the first ones."""
 
     world: World
-    tickets: Ints
+    progress: Ints
     """For each lane, its EPISODE, its NETWORK and the STEPS so far."""
     returns: Floats
     cells: Floats
@@ -42,16 +46,19 @@ class Lanes(NamedTuple):
 
 
 @inline
-def _load(work: Lanes, lane: int, episode: int, starts: Floats) -> None:
-    network, start = divmod(episode, len(starts))
-    work.tickets[EPISODE, lane], work.tickets[NETWORK, lane] = episode, network
-    work.tickets[STEPS, lane], work.returns[lane] = 0, 0.0
-    for row in range(starts.shape[1]):
-        work.world.block[row, lane] = starts[start, row]
-    for index in range(work.world.memory.shape[1]):
-        work.world.memory[lane, index] = 0.0
-    for cell in range(len(work.cells) // 2):  # only the past is read before it is written
-        work.cells[2 * cell + 1, lane] = 0.0
+def _begin_episode(lanes: Lanes, lane: int, episode: int, schedule: Schedule) -> None:
+    lanes.progress[EPISODE, lane] = episode
+    lanes.progress[NETWORK, lane] = schedule.seats[episode, 0]
+    lanes.progress[STEPS, lane] = 0
+    lanes.returns[lane] = 0.0
+    start = schedule.start_of[episode]
+    for row in range(schedule.start_columns.shape[1]):
+        lanes.world.block[row, lane] = schedule.start_columns[start, row]
+    for index in range(lanes.world.memory.shape[1]):
+        lanes.world.memory[lane, index] = 0.0
+    # Only a cell's previous value is read before it is written.
+    for cell in range(len(lanes.cells) // 2):
+        lanes.cells[2 * cell + 1, lane] = 0.0
 
 
 @inline
@@ -61,107 +68,108 @@ def _copy_column(array: Records, lane: int, into: int) -> None:
 
 
 @inline
-def _move(work: Lanes, lane: int, into: int) -> None:
-    work.returns[into] = work.returns[lane]
-    _copy_column(work.tickets, lane, into)
-    _copy_column(work.world.block, lane, into)
-    _copy_column(work.cells, lane, into)
-    for index in range(work.world.memory.shape[1]):
-        work.world.memory[into, index] = work.world.memory[lane, index]
+def _move(lanes: Lanes, lane: int, into: int) -> None:
+    lanes.returns[into] = lanes.returns[lane]
+    _copy_column(lanes.progress, lane, into)
+    _copy_column(lanes.world.block, lane, into)
+    _copy_column(lanes.cells, lane, into)
+    for index in range(lanes.world.memory.shape[1]):
+        lanes.world.memory[into, index] = lanes.world.memory[lane, index]
 
 
 @inline
-def _earliest_first(work: Lanes, live: int) -> None:
+def _put_earliest_first(lanes: Lanes, live: int) -> None:
     """Swap the earliest episode into the first lane, by way of a vacant one."""
     earliest = 0
     for lane in range(1, live):
-        earliest = (
-            lane if work.tickets[EPISODE, lane] < work.tickets[EPISODE, earliest] else earliest
-        )
+        if lanes.progress[EPISODE, lane] < lanes.progress[EPISODE, earliest]:
+            earliest = lane
     if earliest:
         for lane, into in ((as_int(0), live), (earliest, as_int(0)), (live, earliest)):
-            _move(work, lane, into)
+            _move(lanes, lane, into)
 
 
 @inline
-def _decide(work: Lanes, dense: Dense, policies: Policies, live: int) -> None:
-    block, rows = work.world.block, work.world.rows
-    sense(policies, block[rows.observation :], work.cells, work.returns, live)
-    activate_lanes(policies.wiring, work.tickets[NETWORK], live, work.cells, dense)
-    respond(policies, work.cells, block[rows.action :], live)
+def _choose_actions(lanes: Lanes, dense: Dense, policies: Policies, live: int) -> None:
+    block = lanes.world.block
+    rows = lanes.world.rows
+    sense(policies, block[rows.observation :], lanes.cells, lanes.returns, live)
+    activate_lanes(policies.wiring, lanes.progress[NETWORK], live, lanes.cells, dense)
+    respond(policies, lanes.cells, block[rows.action :], live)
 
 
 @inline
-def _count_step(work: Lanes, live: int, schedule: Schedule) -> int:
-    """Add up the step just taken, and return a bit for each lane that it has freed."""
-    block, rows, end = work.world.block, work.world.rows, schedule.end[0]
-    freed = 0
+def _count_step(lanes: Lanes, live: int, schedule: Schedule) -> int:
+    """Add up the step just taken. Returns a bit for each lane whose episode is over."""
+    block = lanes.world.block
+    rows = lanes.world.rows
+    end = schedule.end[0]
+    over = 0
     for lane in range(live):
-        total = work.returns[lane] = work.returns[lane] + block[rows.reward, lane]
-        steps = work.tickets[STEPS, lane] = work.tickets[STEPS, lane] + 1
-        ended = (
-            (block[rows.terminated, lane] != 0.0)
-            | (total != total)
-            | (steps >= schedule.step_limit)
-        )
-        freed |= (ended | (work.tickets[EPISODE, lane] >= end)) << lane
-    return freed
+        total = lanes.returns[lane] + block[rows.reward, lane]
+        steps = lanes.progress[STEPS, lane] + 1
+        lanes.returns[lane] = total
+        lanes.progress[STEPS, lane] = steps
+        terminated = (block[rows.terminated, lane] != 0.0) | (total != total)
+        dropped = lanes.progress[EPISODE, lane] >= end
+        over |= (terminated | (steps >= schedule.step_limit) | dropped) << lane
+    return over
 
 
 @inline
-def _report(work: Lanes, lane: int, schedule: Schedule, outcomes: Outcomes) -> None:
-    episode, total = work.tickets[EPISODE, lane], work.returns[lane]
-    outcomes.steps[episode] = work.tickets[STEPS, lane]
+def _end_episode(lanes: Lanes, lane: int, schedule: Schedule, played: Played) -> None:
+    episode = lanes.progress[EPISODE, lane]
+    total = lanes.returns[lane]
+    played.steps[episode] = lanes.progress[STEPS, lane]
     if episode < schedule.end[0]:
-        outcomes.returns[episode] = total
-        outcomes.terminated[episode] = (
-            work.world.block[work.world.rows.terminated, lane] != 0.0 or total != total
-        )
+        terminated = lanes.world.block[lanes.world.rows.terminated, lane] != 0.0 or total != total
+        played.returns[episode] = total
+        played.terminated[episode] = terminated
         if schedule.winning_return <= total < np.inf:
             schedule.end[0] = min(schedule.end[0], episode)
 
 
 @kernel
-def play(
-    work: Lanes,
-    dense: Dense,
-    policies: Policies,
-    schedule: Schedule,
-    outcomes: Outcomes,
-    budget: int,
+def play_lanes(
+    lanes: Lanes, dense: Dense, policies: Policies, schedule: Schedule, played: Played, budget: int
 ) -> bool:
     """Play for about `budget` steps, so that Ctrl-C gets its turn. True when all is played."""
-    episode, live = work.cursor[NEXT], work.cursor[LIVE]
+    episode = lanes.cursor[NEXT]
+    live = lanes.cursor[LIVE]
     while live < LANES and episode < schedule.end[0]:
-        _load(work, live, episode, schedule.starts)
-        episode, live = episode + schedule.stride, live + 1
+        _begin_episode(lanes, live, episode, schedule)
+        episode += schedule.stride
+        live += 1
     while live and budget > 0:
         width = live
         if (
             schedule.winning_return < np.inf
-            and work.tickets[STEPS, 0] > LIKELY_WINNER
+            and lanes.progress[STEPS, 0] > STEPS_BEFORE_GOING_ALONE
             and 1 < live < LANES
         ):
-            _earliest_first(work, live)
+            _put_earliest_first(lanes, live)
             width = 1
         if width == 1:  # the same code, compiled without its loops
-            _decide(work, dense, policies, as_int(1))
+            _choose_actions(lanes, dense, policies, as_int(1))
         else:
-            _decide(work, dense, policies, width)
-        step_world(work.world, width)
+            _choose_actions(lanes, dense, policies, width)
+        step_world(lanes.world, width)
         budget -= width
-        freed, lane = _count_step(work, width, schedule), width
-        while freed:  # from the last lane down, so that `_move` always takes a live one
+
+        over = _count_step(lanes, width, schedule)
+        lane = width
+        while over:  # from the last lane down, so that `_move` always takes a live one
             lane -= 1
-            if not freed >> lane:
+            if not over >> lane:
                 continue
-            freed ^= 1 << lane
-            _report(work, lane, schedule, outcomes)
+            over ^= 1 << lane
+            _end_episode(lanes, lane, schedule, played)
             if episode < schedule.end[0]:
-                _load(work, lane, episode, schedule.starts)
+                _begin_episode(lanes, lane, episode, schedule)
                 episode += schedule.stride
             else:
                 live -= 1
-                _move(work, live, lane)
-    work.cursor[NEXT], work.cursor[LIVE] = episode, live
+                _move(lanes, live, lane)
+    lanes.cursor[NEXT] = episode
+    lanes.cursor[LIVE] = live
     return bool(live == 0)

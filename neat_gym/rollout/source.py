@@ -23,7 +23,7 @@ EnvLike = str | Callable[..., Env] | Env
 """A Gymnasium id, `"my_env.py:MyEnv"`, a class or function that makes one, or one ready made."""
 
 
-class Source:
+class EnvFactory:
     """Makes copies of one environment, here or, once pickled, on a worker."""
 
     def __init__(self, env: EnvLike, keywords: Mapping[str, Any] | None = None) -> None:
@@ -55,7 +55,7 @@ class Source:
     @staticmethod
     def recall(
         trained: TrainedOn | None, env: EnvLike | None, keywords: Mapping[str, Any] | None = None
-    ) -> "Source":
+    ) -> "EnvFactory":
         """`env` if the user gave one, else the environment that a file names, if that is safe.
 
         If it is the one trained on, it gets the same keywords, with `keywords` on top.
@@ -81,7 +81,7 @@ class Source:
                     f"a file cannot hold the keyword {missing[0]!r}: give it again in env_args"
                 )
             keywords = trained.keywords | keywords
-        return Source(env, keywords)
+        return EnvFactory(env, keywords)
 
     def is_that(self, trained: TrainedOn | None) -> bool:
         """Whether this is the environment trained on, whatever the keywords."""

@@ -6,21 +6,21 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
-from neat_gym._internal.storage import PathLike, locked, read_state, unpacking
+from neat_gym._internal.storage import PathLike, locked, unpacking
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import TrainedOn
 from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.source import EnvLike, Source
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.source import EnvFactory, EnvLike
 from neat_gym.substrate import Substrate
-from neat_gym.training.beginning import first_population
+from neat_gym.training.budget import Budget, real_number
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
-from neat_gym.training.loop import Callback, Sitting
-from neat_gym.training.plan import Plan
+from neat_gym.training.loop import Callback, TrainingLoop
 from neat_gym.training.result import Result
 from neat_gym.training.run import Run
+from neat_gym.training.setup import first_population
 
 NAMELESS = {"<lambda>", "partial"}
 
@@ -35,6 +35,7 @@ def train(
     substrate: Substrate | None = None,
     env_args: Mapping[str, Any] | None = None,
     max_evaluations: int | None = None,
+    max_steps: int | None = None,
     max_seconds: float | None = None,
     target: float | None = None,
     workers: int | None = None,
@@ -57,6 +58,7 @@ def train(
         env_args: Keywords for making the environment.
         max_evaluations: Genomes to try, at most, though the first generation always runs. With no
             budget given: 500,000 if there is a goal to reach, else 20,000.
+        max_steps: Environment steps to simulate, checks and the final score included.
         max_seconds: No generation starts after this long.
         target: The 100-episode mean return that counts as solved. By default the task's own test
             decides, or else its reward threshold.
@@ -71,22 +73,27 @@ def train(
     Ctrl-C during the search does not raise: the result has what was reached, and
     `interrupted` set.
     """
-    plan = Plan(max_evaluations, max_seconds, target)
+    budget = Budget(max_evaluations, max_steps, max_seconds)
+    target = None if target is None else real_number("target", target)
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
     ancestor = None if start_from is None else as_agent(start_from)
     with contextlib.ExitStack() as stack:
         callbacks = _callbacks(stack, progress, callback)
-        arena = stack.enter_context(Arena(Source(env, env_args), workers, executor))
+        factory = EnvFactory(env, env_args)
+        simulator = stack.enter_context(Simulator(factory, workers, executor))
         if ancestor is not None:
-            ancestor = ancestor.fitted_to(arena.env, arena.source.is_that(ancestor.environment))
-        population = first_population(arena, seed, preset, config, ancestor, encoding, substrate)
-        run = Run(arena, population, seed, plan)
+            ancestor = ancestor.fitted_to(simulator.env, factory.is_that(ancestor.environment))
+        population = first_population(
+            simulator.info, seed, preset, config, ancestor, encoding, substrate
+        )
+        run = Run(simulator, population, seed, budget, target)
         if ancestor is not None:
             run.inherit(ancestor)
-        folder = None if out is None else RunFolder(stack.enter_context(locked(out)))
-        if folder:
+        folder = None
+        if out is not None:
+            folder = RunFolder(stack.enter_context(locked(out)))
             folder.claim(overwrite)
-        return Sitting(run, folder, []).train(callbacks)
+        return TrainingLoop(run, folder, []).train(callbacks)
 
 
 def resume(
@@ -95,6 +102,7 @@ def resume(
     env: EnvLike | None = None,
     env_args: Mapping[str, Any] | None = None,
     max_evaluations: int | None = None,
+    max_steps: int | None = None,
     max_seconds: float | None = None,
     target: float | None = None,
     workers: int | None = None,
@@ -107,20 +115,22 @@ def resume(
     Budgets are totals over the whole run. Those not given, and the target, stay as they were.
     `env` is needed unless the run began from a plain Gymnasium id. The rest is as for `train`.
     """
-    plan = Plan(max_evaluations, max_seconds, target)
+    budget = Budget(max_evaluations, max_steps, max_seconds)
+    target = None if target is None else real_number("target", target)
     with contextlib.ExitStack() as stack:
         callbacks = _callbacks(stack, progress, callback)
         folder = RunFolder(stack.enter_context(locked(existing_run(path))))
-        state = read_state(folder.path / CHECKPOINT, "checkpoint")
+        state = folder.read_checkpoint()
         with unpacking(folder.path / CHECKPOINT):
             trained = TrainedOn(**state["environment"])
-        source = Source.recall(trained, env, env_args)
-        _require_same_task(trained, source.description)
-        arena = stack.enter_context(Arena(source, workers, executor))
+        factory = EnvFactory.recall(trained, env, env_args)
+        _require_same_task(trained, factory.description)
+        simulator = stack.enter_context(Simulator(factory, workers, executor))
         with unpacking(folder.path / CHECKPOINT):
-            run = Run.from_state(arena, state)
-        run.extend(plan)
-        return Sitting(run, folder, folder.rewind(run.population.generation)).train(callbacks)
+            run = Run.from_state(simulator, state)
+        run.renew(budget, target)
+        history = folder.rewind(run.search.generation)
+        return TrainingLoop(run, folder, history).train(callbacks)
 
 
 def _require_same_task(trained: TrainedOn, now: TrainedOn) -> None:
@@ -144,5 +154,5 @@ def _callbacks(
     if progress:
         from neat_gym.training.progress import progress_display  # rich is slow to import
 
-        callbacks.insert(0, stack.enter_context(progress_display()))
+        callbacks.insert(0, stack.enter_context(progress_display()).update)
     return callbacks

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from neat_gym._internal.arrays import Floats, Ints
 from neat_gym._internal.storage import PathLike
@@ -10,26 +10,20 @@ from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.errors import whole_number
 from neat_gym.network.batch import Networks
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.episodes import Batch, Start
-from neat_gym.rollout.source import EnvLike, Source
-from neat_gym.training.success import count_passes
+from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.source import EnvFactory, EnvLike
+from neat_gym.training.champion import deviation_of, mean_of
+from neat_gym.training.goal import choose_goal
+from neat_gym.training.trials import Check, check_every_part
 
-SCORED_EPISODES = 100
 MAX_EPISODES = 10_000_000
-
-
-class Check(NamedTuple):
-    """One part of a task's success test."""
-
-    passed: int
-    out_of: int
-    needed: int
-    steps: int
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """How an agent did on new episodes. `evaluate` returns one."""
+
     mean: float
     std: float
     solved: bool | None
@@ -42,11 +36,6 @@ class Evaluation:
     @property
     def episodes(self) -> int:
         return len(self.returns)
-
-
-def spread(returns: Floats) -> float:
-    """The sample standard deviation; zero for one episode, or for equal ones."""
-    return float((returns - returns[0]).std(ddof=1)) if len(returns) > 1 else 0.0
 
 
 def evaluate(
@@ -71,29 +60,23 @@ def evaluate(
     step_limit = whole_number(
         "step_limit", agent.step_limit if step_limit is None else step_limit, 1
     )
-    with Arena(Source.recall(agent.environment, env, env_args), workers) as arena:
-        same_task = arena.source.is_that(trained)
-        agent = agent.fitted_to(arena.env, same_task)
-        networks = Networks.of(agent.network)
+    factory = EnvFactory.recall(trained, env, env_args)
+    with Simulator(factory, workers) as simulator:
+        info = simulator.info
+        same_task = factory.is_that(trained)
+        agent = agent.fitted_to(simulator.env, same_task)
+        network = Networks.of(agent.network)
         starts = tuple(map(Start, range(seed, seed + episodes)))
-        outcomes = arena.play(
-            Batch(networks, agent.scaling, starts, arena.step_limit(step_limit)), real=True
-        )
-        checks = {
-            trials.name: Check(
-                int(count_passes(arena, networks, agent.scaling, trials)[0]),
-                trials.count,
-                trials.needed,
-                trials.steps,
-            )
-            for trials in arena.task.success
-        }
-    returns = outcomes.returns[0]
-    mean = float(returns.mean())
-    chosen = trained.target if trained and same_task else None
-    target = arena.threshold if chosen is None else chosen
-    enough = episodes >= SCORED_EPISODES or arena.task.deterministic
-    solved = mean >= target if target is not None and enough else None
-    if arena.has_test and chosen is None:
-        solved = all(check.passed >= check.needed for check in checks.values())
-    return Evaluation(mean, spread(returns), solved, checks, returns, outcomes.steps[0])
+        step_limit = info.step_limit or step_limit
+        played = simulator.exact.play(Episodes.of(network, agent.scaling, starts, step_limit))
+        checks = check_every_part(simulator.exact, info.task, network, agent.scaling)
+    target = trained.target if trained and same_task else None
+    goal = choose_goal(info, target, info.task.deterministic, step_limit)
+    return Evaluation(
+        mean=mean_of(played.returns),
+        std=deviation_of(played.returns),
+        solved=goal.verdict(played.returns, checks),
+        checks=checks,
+        returns=played.returns,
+        lengths=played.steps,
+    )

@@ -16,6 +16,7 @@ import pydantic
 from neat_gym._internal.storage import (
     PathLike,
     Schema,
+    State,
     json_safe,
     read_json,
     read_state,
@@ -24,15 +25,14 @@ from neat_gym._internal.storage import (
 )
 from neat_gym.agent.champion_file import CHAMPION_NAME
 from neat_gym.errors import InputError, WriteError
-from neat_gym.training.result import Record
+from neat_gym.training.migration import checkpoint_from_version_1
+from neat_gym.training.result import HistoryEntry
 from neat_gym.training.run import Run
 from neat_gym.version import __version__
 
 CHECKPOINT, SUMMARY, HISTORY = "checkpoint.npz", "run.json", "history.jsonl"
 REPORT_NAME = "report.html"
 RUN_FILES = (CHECKPOINT, SUMMARY, HISTORY, CHAMPION_NAME)
-Generation = tuple[Record, dict[int, int]]
-"""A record, and the size of each species by its id."""
 
 
 class Summary(Schema):
@@ -62,11 +62,11 @@ def read_summary(path: PathLike) -> Summary:
     return read_json(Path(path) / SUMMARY, "run", Summary)
 
 
-def read_history(path: PathLike) -> list[Generation]:
+def read_history(path: PathLike) -> list[HistoryEntry]:
     return [generation for generation, _ in _history_lines(Path(path) / HISTORY)]
 
 
-def _history_lines(file: Path) -> Iterator[tuple[Generation, int]]:
+def _history_lines(file: Path) -> Iterator[tuple[HistoryEntry, int]]:
     """Each whole line, with where it ends. A killed run may leave half of one."""
     if not file.exists():
         return
@@ -116,13 +116,14 @@ class RunFolder:
         if not (self.path / CHECKPOINT).exists():
             return any((self.path / name).exists() for name in RUN_FILES)
         try:
-            return bool(
-                read_state(self.path / CHECKPOINT, "checkpoint")["population"]["generation"]
-            )
+            return bool(self.read_checkpoint()["population"]["generation"])
         except (InputError, LookupError):
             return True
 
-    def rewind(self, generations: int) -> list[Generation]:
+    def read_checkpoint(self) -> State:
+        return read_state(self.path / CHECKPOINT, "checkpoint", checkpoint_from_version_1)
+
+    def rewind(self, generations: int) -> list[HistoryEntry]:
         """The history up to the checkpoint. Later lines will be run again, and written over."""
         kept = []
         for generation, end in itertools.islice(_history_lines(self.path / HISTORY), generations):
@@ -131,7 +132,7 @@ class RunFolder:
                 self._logged, self._log_end = len(kept), end
         return kept
 
-    def save(self, run: Run, history: list[Generation]) -> None:
+    def save(self, run: Run, history: list[HistoryEntry]) -> None:
         """History first, so that a checkpoint never has generations that the history lacks."""
         if self._holds_another:
             if not history:
@@ -145,11 +146,11 @@ class RunFolder:
             except OSError as error:
                 raise WriteError(f"cannot write {self.path / HISTORY}: {error.strerror}") from error
         write_state(self.path / CHECKPOINT, "checkpoint", run.state() | run.identity())
-        if run.judge.champion is not None:
-            run.champion().save(self.path / CHAMPION_NAME)
+        if run.champion is not None:
+            run.agent().save(self.path / CHAMPION_NAME)
         self.describe(run, None)
 
-    def _log(self, history: list[Generation]) -> None:
+    def _log(self, history: list[HistoryEntry]) -> None:
         """Can be called again after failing halfway."""
         with (self.path / HISTORY).open("ab") as file:
             file.truncate(self._log_end)
@@ -164,14 +165,15 @@ class RunFolder:
     def describe(self, run: Run, result: dict[str, Any] | None) -> None:
         if self._holds_another:
             return
-        source, population = run.arena.source, run.population
+        factory = run.simulator.factory
+        population = run.search
         summary = Summary(
-            environment=source.label,
-            keywords=source.description.keywords,
+            environment=factory.label,
+            keywords=factory.description.keywords,
             search=population.search_name,
             encoding=population.encoding.kind,
             seed=run.seed,
-            plan=json_safe(asdict(run.plan)),
+            plan=json_safe(asdict(run.budget) | {"target": run.chosen_target}),
             settings=population.config.in_use(population.preset),
             versions=self._versions,
             result=result and json_safe(result),

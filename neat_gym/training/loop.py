@@ -1,18 +1,19 @@
-"""The main loop: generations until the run ends, saved often, and safe to interrupt anywhere."""
+"""The one training loop."""
 
 import contextlib
-import math
 import time
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.storage import State
-from neat_gym.training.evaluation import SCORED_EPISODES, spread
-from neat_gym.training.folder import Generation, RunFolder
-from neat_gym.training.result import Record, Result
-from neat_gym.training.run import Run
+from neat_gym.training.champion import NO_RETURNS, Generation, deviation_of, mean_of
+from neat_gym.training.folder import RunFolder
+from neat_gym.training.records import record_of
+from neat_gym.training.result import HistoryEntry, Record, Result
+from neat_gym.training.run import Forecast, Run
+from neat_gym.training.scaling import REFRESH_AFTER
 
 Callback = Callable[[Record], object]
 CHECKPOINT_SECONDS = 1.0
@@ -21,20 +22,25 @@ CHECKPOINT_SHARE = 0.1
 SCORING_SECONDS_AFTER_INTERRUPT = 0.2
 
 
-class Sitting:
-    """One unbroken stretch of a run."""
+class TrainingLoop:
+    """Drives a run until it ends, saving it often. It is safe to interrupt anywhere.
 
-    def __init__(self, run: Run, folder: RunFolder | None, history: list[Generation]) -> None:
-        self.run, self.folder, self.history = run, folder, history
-        self._last_whole: tuple[State, int] = run.state(), len(history)
-        """The state after the last whole generation, and the history's length then."""
+    `train` and `resume` each make one.
+    """
+
+    def __init__(self, run: Run, folder: RunFolder | None, history: list[HistoryEntry]) -> None:
+        self.run = run
+        self._folder = folder
+        self._history = history
         self._next_save = 0.0
+        self._warned_of_nan = False
+        self._keep_whole_generation()
 
     def train(self, callbacks: list[Callback]) -> Result:
         try:
             self._evolve(callbacks)
             self._save()
-            result = self._result(self.run.judge.score(), interrupted=False)
+            result = self._result(self._final_score(), interrupted=False)
         except BaseException as error:
             self._undo_partial_generation()
             if not _is_interrupt(error):
@@ -42,67 +48,115 @@ class Sitting:
                     self._save()
                 raise
             self._save()
-            judge = self.run.judge
-            returns = (
-                judge.score(SCORING_SECONDS_AFTER_INTERRUPT) if judge.champion else np.empty(0)
-            )
-            result = self._result(returns, interrupted=True)
-        if self.folder:
-            self.folder.describe(self.run, result.summary())
+            result = self._result(self._quick_score(), interrupted=True)
+        if self._folder:
+            self._folder.describe(self.run, result.summary())
         return result
 
     def _evolve(self, callbacks: list[Callback]) -> None:
         run = self.run
         began = time.perf_counter() - run.seconds
-        while not run.finished():
-            if self.folder and (len(self.history) == 1 or time.perf_counter() >= self._next_save):
-                self._save()
-            record, census = run.step()
-            record["seconds"] = run.seconds = time.perf_counter() - began
-            self.history.append((record, census))
-            self._last_whole = run.state(), len(self.history)
+        while run.within_budget() and not run.goal.reached:
+            self._save_if_due()
+            census = run.search.census()
+            generation = self._one_generation()
+            run.seconds = time.perf_counter() - began
+            record = record_of(run, generation, len(census))
+            self._warn_of_nan(record)
+            self._history.append((record, census))
+            self._keep_whole_generation()
             answers = [callback(dict(record)) for callback in callbacks]
             if any(answer is True or answer is np.True_ for answer in answers):
                 break
 
+    def _one_generation(self) -> Generation:
+        run = self.run
+        search = run.search
+        if search.generation == 0:
+            run.scaler.learn(None)
+        scaling = run.scaler.scaling
+        steps_before = run.simulator.tally.steps
+
+        networks = search.ask()
+        feedback = run.measurer.measure(networks, scaling, search.generation)
+        measuring_steps = run.simulator.tally.steps - steps_before
+        candidates = search.advance(feedback)
+        generation = Generation(networks, scaling, feedback.fitness, candidates)
+        winner = run.goal.find_winner(generation, run.scorer)
+        champion = winner or run.selector.consider(run.champion, generation)
+        run.champion = run.goal.check(champion, run.scorer)
+
+        if run.goal.progress is not None and run.restarts.wants_restart(run.goal.progress):
+            search.start_over()
+        if search.generation in REFRESH_AFTER and not run.goal.reached:
+            run.scaler.learn(generation.best_guess)
+        if feedback.steps is not None:
+            run.forecast = Forecast(measuring_steps, float(feedback.steps[generation.fittest]))
+        return generation
+
+    def _warn_of_nan(self, record: Record) -> None:
+        if record["nan_fitness"] and not self._warned_of_nan:
+            self._warned_of_nan = True
+            warnings.warn(
+                "the environment gave NaN or an infinite return; such episodes rank last",
+                stacklevel=2,
+            )
+
+    def _keep_whole_generation(self) -> None:
+        self._whole_state = self.run.state(), len(self._history)  # in one step, for Ctrl-C
+
     def _undo_partial_generation(self) -> None:
-        state, length = self._last_whole
-        self.run = Run.from_state(self.run.arena, state | self.run.identity())
-        del self.history[length:]
+        state, length = self._whole_state
+        self.run = Run.from_state(self.run.simulator, state | self.run.identity())
+        del self._history[length:]
+
+    def _save_if_due(self) -> None:
+        if self._folder and (len(self._history) == 1 or time.perf_counter() >= self._next_save):
+            self._save()
 
     def _save(self) -> None:
-        if self.folder:
+        if self._folder:
             began = time.perf_counter()
-            self.folder.save(self.run, self.history)
+            self._folder.save(self.run, self._history)
             now = time.perf_counter()
             self._next_save = now + max(CHECKPOINT_SECONDS, (now - began) / CHECKPOINT_SHARE)
 
-    def _result(self, returns: Floats, interrupted: bool) -> Result:
-        run, target = self.run, self.run.target
-        score = float(returns.sum()) / len(returns) if len(returns) else math.nan
-        at_target = (
-            target is not None and len(returns) == SCORED_EPISODES and target <= score < math.inf
-        )
+    def _final_score(self) -> Floats:
+        run = self.run
+        assert run.champion is not None
+        return run.scorer.score(run.champion) if run.goal.score is None else run.goal.score
+
+    def _quick_score(self) -> Floats:
+        run = self.run
+        if run.goal.score is not None:
+            return run.goal.score
+        if run.champion is None:
+            return NO_RETURNS
+        return run.scorer.score_within(run.champion, SCORING_SECONDS_AFTER_INTERRUPT)
+
+    def _result(self, score: Floats, interrupted: bool) -> Result:
+        run = self.run
+        run.goal.take_score(score)
         return Result(
-            agent=run.champion(),
-            solved=run.judge.solved or at_target,
-            score=score,
-            score_std=spread(returns),
-            score_episodes=len(returns),
-            has_goal=run.has_goal,
-            target=target,
-            checks=run.judge.checks,
-            search=run.population.search_name,
+            agent=run.agent(),
+            solved=run.goal.reached,
+            score=mean_of(score),
+            score_std=deviation_of(score),
+            score_episodes=len(score),
+            has_goal=run.goal.exists,
+            target=run.goal.target,
+            checks=run.goal.checks,
+            search=run.search.search_name,
             interrupted=interrupted,
             seed=run.seed,
-            generations=run.population.generation,
-            evaluations=run.population.evaluations,
-            episodes=run.arena.episodes,
-            steps=run.arena.steps,
+            generations=run.search.generation,
+            evaluations=run.search.evaluations,
+            episodes=run.simulator.tally.episodes,
+            steps=run.simulator.tally.steps,
             seconds=run.seconds,
-            population=run.population,
-            history=[record for record, _ in self.history],
-            species_history=[census for _, census in self.history],
+            population=run.search,
+            history=[record for record, _ in self._history],
+            species_history=[census for _, census in self._history],
         )
 
 

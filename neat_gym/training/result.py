@@ -8,10 +8,14 @@ from neat_gym.evolution.population import Population
 
 Record = dict[str, Any]
 """One generation, flat. docs/training.md lists the keys."""
+HistoryEntry = tuple[Record, dict[int, int]]
+"""A generation's record, and the size of each species by its id."""
 
 
 @dataclass(frozen=True)
 class Result:
+    """The champion, its score and the run's history. `train` and `resume` return one."""
+
     agent: Agent
     solved: bool
     score: float

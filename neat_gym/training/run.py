@@ -1,247 +1,198 @@
-"""A run's whole state, and the work of one generation."""
+"""A run's parts, and the state that they save."""
 
 import math
-import warnings
 from dataclasses import asdict
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from neat_gym._internal.arrays import Floats, nan_last, shaped
 from neat_gym._internal.storage import State
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.policy import unscaled
 from neat_gym.agent.spaces import stored_space
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
-from neat_gym.evolution.search import Feedback
-from neat_gym.genome.genes import restore_genomes
-from neat_gym.network.batch import Networks
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.episodes import Batch, Start
-from neat_gym.training import scaling, seeds
-from neat_gym.training.judge import Entrant, Judge
-from neat_gym.training.plan import Plan
-from neat_gym.training.result import Record
-from neat_gym.training.sampling import Sampler
-from neat_gym.training.success import Doubt
+from neat_gym.rollout.env_info import EnvInfo
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.training.budget import Budget, Cost
+from neat_gym.training.champion import Champion
+from neat_gym.training.goal import choose_goal
+from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisodeMeasurer
+from neat_gym.training.restarts import RestartPolicy
+from neat_gym.training.scaling import Scaler
+from neat_gym.training.scorer import SCORED_EPISODES, Scorer
+from neat_gym.training.seeds import TrainingStarts
+from neat_gym.training.selector import HEATS, ExactSelector, RacingSelector, Selector
+
+
+class Forecast(NamedTuple):
+    """From the last generation, for keeping within a budget of steps."""
+
+    generation_steps: float = 0.0
+    """What measuring it took."""
+    episode_steps: float = 0.0
+    """The length of its fittest network's episodes."""
 
 
 class Run:
-    def __init__(self, arena: Arena, population: Population, seed: int, plan: Plan) -> None:
-        self.arena, self.population, self.seed, self.plan = arena, population, seed, plan
-        config, task = population.config, arena.task
-        # Memory that a task has no use for could still make the order of its cases matter.
-        self.deterministic = task.deterministic and not (
-            config.recurrent and task.needs_memory is False
-        )
-        self.step_limit = arena.step_limit(config.step_limit)
-        self._fitness_is_the_test = (
-            self.deterministic
-            and task.winning_return is not None
-            and all(trials.steps <= self.step_limit for trials in task.success)
-        )
-        self.judge = Judge(arena, seed, self.step_limit, self.deterministic)
-        self.sampler, self.doubt = Sampler(config.episodes), Doubt()
-        self.scaling = unscaled(arena.observations.size)
-        self.moments = scaling.no_moments(arena.observations.size)
-        self.seconds, self.starts_used = 0.0, 0
-        self._warned = False
+    """The parts of one run, chosen before it starts, and its champion so far.
+
+    `train` and `resume` build one, and `TrainingLoop` drives it.
+    """
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        search: Population,
+        seed: int,
+        budget: Budget,
+        target: float | None,
+    ) -> None:
+        self.simulator = simulator
+        self.search = search
+        self.seed = seed
+        self.budget = budget
+        self.champion: Champion | None = None
+        self.seconds = 0.0
+        self.forecast = Forecast()
+
+        config = search.config
+        self._deterministic = is_deterministic(simulator.info, bool(config.recurrent))
+        self._step_limit = simulator.info.step_limit or config.step_limit
+        self._starts = TrainingStarts(seed)
+        learns_scaling = bool(config.scale_observations)
+        self.scaler = Scaler(simulator, self._step_limit, self._starts, learns_scaling)
+        self.scorer = Scorer(simulator, self._step_limit, seed, self._deterministic)
+        self.restarts = RestartPolicy()
+        self._aim_at(target)
+
+    def _aim_at(self, target: float | None) -> None:
+        """Choose the goal, and the parts that depend on it."""
+        simulator = self.simulator
+        limit = self._step_limit
+        self.chosen_target = target
+        self.goal = choose_goal(simulator.info, target, self._deterministic, limit)
+        self.measurer: Measurer
+        self.selector: Selector
+        if self._deterministic:
+            self.measurer = SingleEpisodeMeasurer(simulator, limit, self.goal.winning_return)
+            self.selector = ExactSelector()
+        else:
+            episodes = self.search.config.episodes
+            self.measurer = RepeatingMeasurer(simulator, limit, self._starts, episodes)
+            self.selector = RacingSelector(simulator, limit, self.seed, self.goal.target)
 
     def inherit(self, ancestor: Agent) -> None:
         """Make the agent that the run starts from its first champion, for others to beat."""
-        self.scaling = ancestor.scaling
-        self.judge.champion = Entrant(self.population.ask()[:1], self.scaling, np.empty(0))
+        self.scaler.scaling = ancestor.scaling
+        self.champion = Champion(self.search.ask()[:1], ancestor.scaling)
 
-    @property
-    def uses_test(self) -> bool:
-        return self.plan.target is None and self.arena.has_test
+    def renew(self, budget: Budget, target: float | None) -> None:
+        """On resuming, take the budgets and the target that are given anew."""
+        self.budget = self.budget.updated(budget, self._cost())
+        if target is None or target == self.chosen_target:
+            return
+        score = self.goal.score
+        measurer_state = self.measurer.state()
+        selector_state = self.selector.state()
+        self._aim_at(target)
+        self.measurer.restore(measurer_state)
+        self.selector.restore(selector_state)
+        if self._deterministic and self.champion is not None:
+            score = self.scorer.score(self.champion)
+            self.champion = self.champion._replace(returns=score)
+        if score is not None:
+            self.goal.take_score(score)
 
-    @property
-    def target(self) -> float | None:
-        if self.plan.target is not None or self.uses_test:
-            return self.plan.target
-        return self.arena.threshold
+    def within_budget(self) -> bool:
+        """Whether another whole generation fits. The first always runs."""
+        budget = self.budget.or_default(self.goal.exists)
+        return self.search.generation == 0 or budget.allows(self._cost())
 
-    @property
-    def has_goal(self) -> bool:
-        return self.uses_test or self.target is not None
-
-    def finished(self) -> bool:
-        """Solved, or out of budget for another whole generation. The first is always run."""
-        population = self.population
-        return population.generation > 0 and (
-            self.judge.solved
-            or population.evaluations + len(population) > self.plan.evaluation_budget(self.has_goal)
-            or self.seconds >= (self.plan.max_seconds or math.inf)
+    def _cost(self) -> Cost:
+        closing_episodes = 1 if self._deterministic else HEATS[-1] + SCORED_EPISODES
+        return Cost(
+            evaluations=self.search.evaluations + len(self.search),
+            steps=self.simulator.tally.steps + self.forecast.generation_steps,
+            closing_steps=closing_episodes * self.forecast.episode_steps,
+            seconds=self.seconds,
         )
 
-    def step(self) -> tuple[Record, dict[int, int]]:
-        """Evaluate, judge and breed one generation. Returns its record and its species' sizes."""
-        population, judge, task = self.population, self.judge, self.arena.task
-        if population.generation == 0:
-            self._learn_scaling(None)
-        networks, census = population.ask(), population.census()
-        fitness, winner = self._measure(networks)
-        promising, guess = map(networks.like, population.advance(Feedback(fitness)))
-
-        if winner is not None:
-            passed = {trials.name: trials.needed for trials in task.success if trials.needed}
-            judge.crown(
-                Entrant(networks.take([winner]), self.scaling, fitness[winner : winner + 1]), passed
-            )
-            fitness = fitness[: winner + 1]
-        elif self.uses_test and task.test_everyone:
-            judge.test(networks, self.scaling, fitness)
-        elif self.uses_test:
-            progress = 0.0 if self._fitness_is_the_test else judge.test(promising, self.scaling)
-            self.doubt, misled = self.doubt.after(progress)
-            if misled:
-                population.start_over()
-        if not judge.solved and self.deterministic:
-            judge.consider_fittest(networks, self.scaling, fitness, self.target)
-        elif not judge.solved:
-            judge.challenge(guess, self.scaling, fitness, self.target)
-
-        if not judge.solved and population.generation in scaling.REFRESH_AFTER:
-            self._learn_scaling(guess)
-        return self._record(networks, fitness, len(census)), census
-
-    def _measure(self, networks: Networks) -> tuple[Floats, int | None]:
-        """Each network's fitness, NaN if it has none, and the first that won outright, if any."""
-        if not self.deterministic:
-            return self.sampler.fitness(networks, self._returns, self.population.generation), None
-        winning = self.arena.task.winning_return if self.uses_test else None
-        batch = Batch(
-            networks,
-            self.scaling,
-            (Start(0),),
-            self.step_limit,
-            math.inf if winning is None else winning,
-        )
-        fitness = _known(self.arena.play(batch).returns[:, 0])
-        if winning is None or not (won := fitness >= winning).any():
-            return fitness, None
-        # Which later episodes were dropped depends on the threads, so none of them counts.
-        winner = int(won.argmax())
-        fitness[winner + 1 :] = np.nan
-        self.arena.episodes -= len(fitness) - winner - 1
-        return fitness, winner
-
-    def _returns(self, networks: Networks, episodes: int) -> Floats:
-        batch = Batch(networks, self.scaling, self._new_starts(episodes), self.step_limit)
-        return _known(self.arena.play(batch).returns)
-
-    def _new_starts(self, count: int) -> tuple[Start, ...]:
-        self.starts_used += count
-        return seeds.starts(seeds.TRAINING, self.seed, self.starts_used - count, count)
-
-    def _learn_scaling(self, nominee: Networks | None) -> None:
-        measured = self.arena.observations.measured()
-        if self.population.config.scale_observations and measured.any():
-            agent = None if nominee is None else self.agent(nominee, self.scaling)
-            starts = self._new_starts(scaling.WATCHED_EPISODES)
-            self.moments = scaling.watched(self.moments, self.arena, starts, self.step_limit, agent)
-            self.scaling = scaling.refined(self.scaling, self.moments, measured)
-
-    def _record(self, networks: Networks, fitness: Floats, n_species: int) -> Record:
-        known = fitness[fitness == fitness]
-        if len(known) < len(fitness) and not self._warned:
-            self._warned = True
-            warnings.warn(
-                "the environment gave NaN or an infinite return; such episodes rank last",
-                stacklevel=2,
-            )
-        best = int(nan_last(fitness).argmax())
-        hidden, links = networks.size_of(best)
-        champion = self.judge.champion
-        return {
-            "generation": self.population.generation,
-            "evaluations": self.population.evaluations,
-            "episodes": self.arena.episodes,
-            "steps": self.arena.steps,
-            "best": float(fitness[best]),
-            "mean": float(known.sum()) / len(known) if len(known) else math.nan,
-            "champion": champion.mean if champion and champion.mean > -math.inf else math.nan,
-            "species": n_species,
-            "hidden": hidden,
-            "links": links,
-            "hidden_share": networks.hidden_share(),
-            "nan_fitness": len(fitness) - len(known),
-        }
-
-    def agent(self, networks: Networks, scaling: Floats) -> Agent:
-        env, config = self.arena.env, self.population.config
+    def agent(self) -> Agent:
+        """The champion. Until a generation has been judged, the first genome stands in."""
+        champion = self.champion or Champion(self.search.ask(), self.scaler.scaling)
+        config = self.search.config
         chosen = {
             "step_limit": config.step_limit if "step_limit" in config.model_fields_set else None,
-            "target": self.plan.target if math.isfinite(self.plan.target or 0) else None,
+            "target": self.chosen_target if math.isfinite(self.chosen_target or 0) else None,
         }
-        trained_on = self.arena.source.description.model_copy(update=chosen)
-        return Agent(networks[0], env.observation_space, env.action_space, scaling, trained_on)
-
-    def champion(self) -> Agent:
-        """Until a generation has been judged, the first genome stands in."""
-        champion = self.judge.champion or Entrant(self.population.ask(), self.scaling, np.empty(0))
-        return self.agent(champion.networks, champion.scaling)
+        info = self.simulator.info
+        return Agent(
+            champion.networks[0],
+            info.observations.space,
+            info.actions.space,
+            champion.scaling,
+            self.simulator.factory.description.model_copy(update=chosen),
+        )
 
     def state(self) -> State:
         """Cheap enough to take every generation, so that an interrupted one can be undone."""
         return {
-            "population": self.population.state(),
-            "judge": self.judge.state(),
-            "agreement": self.sampler.agreement,
-            "doubt": self.doubt,
-            "scaling": self.scaling,
-            "moments": self.moments,
-            "counters": [self.arena.episodes, self.arena.steps, self.starts_used, self.seconds],
+            "population": self.search.state(),
+            "champion": self.champion and self.champion.state(),
+            "measurer": self.measurer.state(),
+            "selector": self.selector.state(),
+            "goal": self.goal.state(),
+            "restarts": vars(self.restarts).copy(),
+            "scaler": self.scaler.state(),
+            "tally": vars(self.simulator.tally).copy(),
+            "forecast": self.forecast._asdict(),
+            "starts_used": self._starts.used,
+            "seconds": self.seconds,
         }
 
     def identity(self) -> State:
-        """What stays the same through a sitting."""
+        """The rest of a checkpoint: what no generation changes."""
         return {
             "seed": self.seed,
-            "plan": asdict(self.plan),
-            "environment": self.arena.source.description.model_dump(),
-            "spaces": _spaces(self.arena.env),
+            "budget": asdict(self.budget),
+            "target": self.chosen_target,
+            "environment": self.simulator.factory.description.model_dump(),
+            "spaces": _stored_spaces(self.simulator.info),
         }
 
     @classmethod
-    def from_state(cls, arena: Arena, state: State) -> Self:
+    def from_state(cls, simulator: Simulator, state: State) -> Self:
         """`state` holds the keys of both `state()` and `identity()`."""
-        if state["spaces"] != _spaces(arena.env):
+        info = simulator.info
+        if state["spaces"] != _stored_spaces(info):
             raise InputError(
-                f"this run was trained on other spaces than {arena.env.observation_space} "
-                f"and {arena.env.action_space}"
+                f"this run was trained on other spaces than {info.observations.space} "
+                f"and {info.actions.space}"
             )
-        run = cls(
-            arena, Population.from_state(state["population"]), state["seed"], Plan(**state["plan"])
-        )
-        networks, champion = run.population.ask(), state["judge"]["champion"]
-        champion = champion and networks.like(restore_genomes(champion[0]))
-        for wiring in (networks.wiring, (champion or networks).wiring):
-            if (wiring.n_inputs, wiring.n_outputs) != (arena.observations.size, arena.actions.size):
-                raise ValueError("the networks do not fit the spaces")
-        run.judge.restore(state["judge"], champion)
-        run.sampler.agreement, run.doubt = state["agreement"], Doubt(*state["doubt"])
-        run.scaling = shaped(state["scaling"], *run.scaling.shape)
-        run.moments = shaped(state["moments"], *run.moments.shape)
-        arena.episodes, arena.steps, run.starts_used, run.seconds = state["counters"]
+        search = Population.from_state(state["population"])
+        networks = search.ask()
+        shape = networks.wiring.n_inputs, networks.wiring.n_outputs
+        if shape != (info.observations.size, info.actions.size):
+            raise ValueError("the networks do not fit the spaces")
+
+        run = cls(simulator, search, state["seed"], Budget(**state["budget"]), state["target"])
+        run.champion = state["champion"] and Champion.from_state(state["champion"], networks)
+        run.measurer.restore(state["measurer"])
+        run.selector.restore(state["selector"])
+        run.goal.restore(state["goal"])
+        run.restarts = RestartPolicy(**state["restarts"])
+        run.scaler.restore(state["scaler"])
+        simulator.tally.episodes = state["tally"]["episodes"]
+        simulator.tally.steps = state["tally"]["steps"]
+        run.forecast = Forecast(**state["forecast"])
+        run._starts.used = state["starts_used"]
+        run.seconds = state["seconds"]
         return run
 
-    def extend(self, plan: Plan) -> None:
-        """Take new budgets or a new target."""
-        old, population = self.plan, self.population
-        self.plan = old.renewed(plan, population.evaluations + len(population), self.seconds)
-        if self.plan.target != old.target:
-            self.judge.reopen(self.target)
+
+def is_deterministic(info: EnvInfo, recurrent: bool) -> bool:
+    """Memory that a task has no use for could still make the order of its cases matter."""
+    return info.task.deterministic and not (recurrent and info.task.needs_memory is False)
 
 
-def _known(returns: Floats) -> Floats:
-    return np.where(np.isfinite(returns), returns, np.nan)
-
-
-def _spaces(env: Any) -> list[Any]:
-    return [
-        stored_space(space).model_dump(mode="json")
-        for space in (env.observation_space, env.action_space)
-    ]
+def _stored_spaces(info: EnvInfo) -> list[Any]:
+    spaces = info.observations.space, info.actions.space
+    return [stored_space(space).model_dump(mode="json") for space in spaces]

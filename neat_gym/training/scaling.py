@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from neat_gym._internal.arrays import Bools, Floats
-from neat_gym.agent.agent import Agent
-from neat_gym.agent.policy import CENTRE, FACTOR
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.episodes import Start
+from neat_gym._internal.arrays import Bools, Floats, shaped
+from neat_gym._internal.storage import State
+from neat_gym.agent.actor import Actor
+from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
+from neat_gym.network.batch import Networks
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.training.seeds import TrainingStarts
 
-WATCHED_EPISODES, WATCHED_STEPS = 8, 1000
+WATCHED_EPISODES = 8
+WATCHED_STEPS = 1000
 MOST_READINGS_HELD = 2**20
 REFRESH_AFTER = (1, 2, 4, 8, 16, 32, 64, 128)
 """Generations. A better policy sees other states, but a late change would upset a tuned one."""
@@ -22,47 +25,83 @@ COUNT, MEAN, SQUARES = range(3)
 """The rows of the moments. The squares are of differences from the mean."""
 
 
-def watched(
-    moments: Floats, arena: Arena, starts: tuple[Start, ...], step_limit: int, agent: Agent | None
-) -> Floats:
-    """The moments after a few more episodes. With no agent, the actions are random."""
-    space, n_inputs = copy.deepcopy(arena.env.action_space), arena.observations.size
-    space.seed(starts[0].seed)
-    rows = np.empty((max(min(2 * WATCHED_STEPS, MOST_READINGS_HELD // n_inputs), 1), n_inputs))
-    held, enough = 0, arena.steps + WATCHED_STEPS
+class Scaler:
+    """Holds a run's observation scaling, and refines it when the loop asks."""
 
-    def note_and_act(observation: Any) -> Any:
-        nonlocal moments, held
-        if held == len(rows):
-            moments, held = with_readings(moments, rows), 0
-        arena.observations.flatten(observation, rows[held])
-        held += 1
-        return agent.act(observation) if agent else space.sample()
+    def __init__(
+        self, simulator: Simulator, step_limit: int, starts: TrainingStarts, learns: bool
+    ) -> None:
+        self._simulator = simulator
+        self._step_limit = min(step_limit, WATCHED_STEPS)
+        self._starts = starts
+        self._measured = simulator.info.observations.measured()
+        self._learns = learns and self._measured.any()
+        self._moments = np.zeros((3, len(self._measured)))
+        self.scaling = unscaled(len(self._measured))
 
-    for start in starts:
-        if arena.steps < enough:
-            if agent:
-                agent.reset()
-            arena.play_here(note_and_act, start, min(step_limit, WATCHED_STEPS))
-    return with_readings(moments, rows[:held])
+    def learn(self, network: Networks | None) -> None:
+        """Watch a few episodes of one network, or with None of random actions."""
+        if self._learns:
+            self._watch(network)
+            self.scaling = refined(self.scaling, self._moments, self._measured)
+
+    def _watch(self, network: Networks | None) -> None:
+        info = self._simulator.info
+        starts = self._starts.take(WATCHED_EPISODES)
+        actor = None
+        if network is not None:
+            actor = Actor(network.wiring, self.scaling, info.observations, info.actions)
+        action_space = copy.deepcopy(info.actions.space)
+        action_space.seed(starts[0].seed)
+        n_inputs = info.observations.size
+        n_rows = max(min(2 * WATCHED_STEPS, MOST_READINGS_HELD // n_inputs), 1)
+        readings = np.empty((n_rows, n_inputs))
+        held = 0
+
+        def note_and_act(observation: Any) -> Any:
+            nonlocal held
+            if held == n_rows:
+                self._moments = with_readings(self._moments, readings)
+                held = 0
+            info.observations.flatten(observation, readings[held])
+            held += 1
+            return actor.act(observation) if actor else action_space.sample()
+
+        tally = self._simulator.tally
+        enough = tally.steps + WATCHED_STEPS
+        for start in starts:
+            if tally.steps >= enough:
+                break
+            if actor:
+                actor.reset()
+            self._simulator.play_policy(note_and_act, start, self._step_limit)
+        self._moments = with_readings(self._moments, readings[:held])
+
+    def state(self) -> State:
+        return {"scaling": self.scaling, "moments": self._moments}
+
+    def restore(self, state: State) -> None:
+        self.scaling = shaped(state["scaling"], *self.scaling.shape)
+        self._moments = shaped(state["moments"], *self._moments.shape)
 
 
-def no_moments(n_inputs: int) -> Floats:
-    return np.zeros((3, n_inputs))
-
-
-def with_readings(moments: Floats, seen: Floats) -> Floats:
+def with_readings(moments: Floats, readings: Floats) -> Floats:
     """Each input's moments after more readings (Chan, Golub and LeVeque 1979)."""
-    usable = np.abs(seen) < 1e30  # the rest are NaN, or mean "no reading"
-    seen, count = np.where(usable, seen, 0.0), usable.sum(axis=0)
-    mean, total = seen.sum(axis=0) / count.clip(min=1), moments[COUNT] + count
-    shift, share = mean - moments[MEAN], count / total.clip(min=1)
-    squares = (usable * (seen - mean) ** 2).sum(axis=0) + shift**2 * moments[COUNT] * share
+    usable = np.abs(readings) < 1e30  # the rest are NaN, or mean "no reading"
+    readings = np.where(usable, readings, 0.0)
+    count = usable.sum(axis=0)
+    mean = readings.sum(axis=0) / count.clip(min=1)
+    total = moments[COUNT] + count
+    shift = mean - moments[MEAN]
+    share = count / total.clip(min=1)
+    squares = (usable * (readings - mean) ** 2).sum(axis=0) + shift**2 * moments[COUNT] * share
     return np.array([total, moments[MEAN] + shift * share, moments[SQUARES] + squares])
 
 
 def refined(scaling: Floats, moments: Floats, measured: Bools) -> Floats:
-    scaling, mean = scaling.copy(), moments[MEAN]
+    """A new scaling from the moments. An input that has never varied keeps its factor."""
+    scaling = scaling.copy()
+    mean = moments[MEAN]
     deviation = np.sqrt(moments[SQUARES] / moments[COUNT].clip(min=1))
     far = (np.abs(mean) > FAR_FROM_ZERO * deviation) & (deviation > 1e-9 * np.abs(mean))
     scaling[CENTRE] = np.where(measured & far, mean, 0.0)

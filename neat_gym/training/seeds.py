@@ -4,9 +4,28 @@ from neat_gym.rollout.episodes import Start
 
 TRAINING, JUDGING = 2**30, 2**29
 """Each range begins at its constant and is that long."""
+BLOCK = 100
+"""Judging seeds come in blocks of this many. One block validates, and the next one scores."""
 
 
-def starts(stream: int, run_seed: int, first: int, count: int) -> tuple[Start, ...]:
-    """Starts `first`, `first + 1` and so on of one run's stream."""
+def _starts(stream: int, run_seed: int, indices: range) -> tuple[Start, ...]:
     origin = (run_seed + 1) * 0x9E3779B97F4A7C15 >> 32
-    return tuple(Start(stream + (origin + index) % stream) for index in range(first, first + count))
+    return tuple(Start(stream + (origin + index) % stream) for index in indices)
+
+
+def judging_starts(run_seed: int, block: int, episodes: range) -> tuple[Start, ...]:
+    first = block * BLOCK
+    return _starts(JUDGING, run_seed, range(first + episodes.start, first + episodes.stop))
+
+
+class TrainingStarts:
+    """Hands out a run's training starts, each one once, to the measurer and the scaler."""
+
+    def __init__(self, run_seed: int) -> None:
+        self._run_seed = run_seed
+        self.used = 0
+
+    def take(self, count: int) -> tuple[Start, ...]:
+        first = self.used
+        self.used += count
+        return _starts(TRAINING, self._run_seed, range(first, self.used))

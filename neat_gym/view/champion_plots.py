@@ -17,10 +17,10 @@ from neat_gym.agent.loading import as_agent
 from neat_gym.errors import InputError
 from neat_gym.network.batch import Networks
 from neat_gym.network.network import Network
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.source import EnvLike, Source
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.source import EnvFactory, EnvLike
 from neat_gym.task import Task, Trials
-from neat_gym.training.success import play_trials
+from neat_gym.training.trials import play_trials
 from neat_gym.view.diagram import diagram
 from neat_gym.view.palette import BLUE, FAINT, GREY, INK, ORANGE, PAPER, RED
 from neat_gym.view.style import literal, new_axes, new_figure
@@ -180,11 +180,11 @@ def starts(
 ) -> Figure:
     """Which of a grid of test starts the champion masters, and how long it lasts from the rest."""
     agent = as_agent(champion)
-    with Arena(Source.recall(agent.environment, env, env_args)) as arena:
-        agent.check_spaces(arena.env.observation_space, arena.env.action_space)
-        if (trials := mappable_trials(arena.task)) is None:
-            raise InputError(f"{arena.source.label} has no grid of test starts to map")
-        outcomes = play_trials(arena, Networks.of(agent.network), agent.scaling, trials)
+    with Simulator(EnvFactory.recall(agent.environment, env, env_args)) as simulator:
+        agent.check_spaces(simulator.env.observation_space, simulator.env.action_space)
+        if (trials := mappable_trials(simulator.info.task)) is None:
+            raise InputError(f"{simulator.factory.label} has no grid of test starts to map")
+        outcomes = play_trials(simulator.exact, Networks.of(agent.network), agent.scaling, trials)
     values, (outer_x, outer_y, inner_x, inner_y) = zip(
         *(np.unique(column, return_inverse=True) for column in np.asarray(trials.starts).T[:4]),
         strict=True,

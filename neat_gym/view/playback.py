@@ -7,9 +7,9 @@ from typing import Any
 from neat_gym._internal.storage import PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
+from neat_gym.rollout.env_info import peel, step_limit_of, task_of
 from neat_gym.rollout.episodes import as_reward
-from neat_gym.rollout.inspection import peel, step_limit_of, task_of
-from neat_gym.rollout.source import Env, EnvLike, Source
+from neat_gym.rollout.source import Env, EnvFactory, EnvLike
 
 RENDER_MODES = ("rgb_array", "ansi", "human")
 """By preference."""
@@ -48,7 +48,7 @@ def playback(
     modes: tuple[str, ...] = RENDER_MODES,
 ) -> Iterator[Playback]:
     agent = as_agent(champion)
-    source = Source.recall(agent.environment, env, env_args)
+    source = EnvFactory.recall(agent.environment, env, env_args)
     made = source.make()
     try:
         mode = next((mode for mode in modes if mode in made.metadata.get("render_modes", ())), None)

@@ -20,12 +20,12 @@ from neat_gym.rollout.source import EnvLike
 from neat_gym.task import Task
 from neat_gym.training.folder import (
     REPORT_NAME,
-    Generation,
     Summary,
     existing_run,
     read_history,
     read_summary,
 )
+from neat_gym.training.result import HistoryEntry
 from neat_gym.view import champion_plots, run_plots
 from neat_gym.view.playback import playback
 from neat_gym.view.recording import SILENT_MODES, write_gif
@@ -68,7 +68,7 @@ def report(
     return folder / REPORT_NAME
 
 
-def _outcome(summary: Summary, history: list[Generation]) -> dict[str, Any]:
+def _outcome(summary: Summary, history: list[HistoryEntry]) -> dict[str, Any]:
     result: dict[str, Any] = summary.result or {}
     ending = (
         "Interrupted"

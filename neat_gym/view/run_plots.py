@@ -10,18 +10,18 @@ from matplotlib.ticker import MaxNLocator
 
 from neat_gym._internal.storage import PathLike
 from neat_gym.errors import InputError
-from neat_gym.training.folder import Generation, existing_run, read_history
-from neat_gym.training.result import Result
+from neat_gym.training.folder import existing_run, read_history
+from neat_gym.training.result import HistoryEntry, Result
 from neat_gym.view.palette import BLUE, GREY, ORANGE, SERIES
 from neat_gym.view.style import new_axes, new_figure
 
-RunLike = Result | PathLike | list[Generation]
+RunLike = Result | PathLike | list[HistoryEntry]
 SPECIES_PIXELS = (1200, 500)
 MOST_BANDS = 80
 LOG_SCALE_RATIO = 300
 
 
-def _generations(run: RunLike) -> list[Generation]:
+def _generations(run: RunLike) -> list[HistoryEntry]:
     if isinstance(run, Result):
         run = list(zip(run.history, run.species_history, strict=True))
     generations = run if isinstance(run, list) else read_history(existing_run(run))

@@ -7,20 +7,21 @@ from neat_gym import Config, Population
 from neat_gym.agent.policy import unscaled
 from neat_gym.genome.genes import NODE
 from neat_gym.network.batch import Networks
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.episodes import Batch, Start
-from neat_gym.rollout.source import Source
+from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.source import EnvFactory
 from neat_gym.studies import COLUMNS, Column, Condition, Study
-from neat_gym.training.success import take_test
+from neat_gym.training.trials import take_test
 
 
 def plain_cma(seed, task, env_args, max_evaluations=30_000):
     """The cmaes package on the minimal network, which it is handed, restarting when it stops."""
     import cmaes
 
-    with Arena(Source(task, env_args), workers=1) as arena:
-        n_inputs, rng, evaluations = arena.observations.size, np.random.default_rng(seed), 0
-        population = Population(n_inputs, 1, config=Config(recurrent=arena.task.needs_memory))
+    with Simulator(EnvFactory(task, env_args), workers=1) as simulator:
+        info = simulator.info
+        n_inputs, rng, evaluations = info.observations.size, np.random.default_rng(seed), 0
+        population = Population(n_inputs, 1, config=Config(recurrent=info.task.needs_memory))
         minimal, scaling, optimiser = population.genomes[0], unscaled(n_inputs), None
         while evaluations < max_evaluations:
             if optimiser is None or optimiser.should_stop():
@@ -29,17 +30,18 @@ def plain_cma(seed, task, env_args, max_evaluations=30_000):
             genomes = minimal.packed.take([0] * len(weights))
             genomes.genes["weight"][genomes.genes["kind"] != NODE] = weights.ravel()
             networks = Networks(genomes)
-            batch = Batch(networks, scaling, (Start(0),), arena.step_limit(0))
-            fitness = arena.play(batch).returns[:, 0]
+            batch = Episodes.of(networks, scaling, (Start(0),), info.step_limit)
+            fitness = simulator.fast.play(batch).returns
             optimiser.tell(list(zip(weights, -fitness, strict=True)))
             evaluations += len(weights)
-            if passed := take_test(arena, networks.take([fitness.argmax()]), scaling).passed:
+            fittest = networks.take([fitness.argmax()])
+            if passed := take_test(simulator.fast, info.task, fittest, scaling).passed:
                 return passed[0] | {
                     "solved": True,
                     "evaluations": evaluations,
-                    "steps": arena.steps,
+                    "steps": simulator.tally.steps,
                 }
-    return {"solved": False, "evaluations": evaluations, "steps": arena.steps}
+    return {"solved": False, "evaluations": evaluations, "steps": simulator.tally.steps}
 
 
 SEARCHES = {"default": None, "2002 algorithm": "paper"}

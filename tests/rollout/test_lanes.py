@@ -5,11 +5,11 @@ import pytest
 import neat_gym
 from neat_gym.compiled import CompiledEnv, Physics
 from neat_gym.network.batch import Networks
-from neat_gym.rollout import compiled_player
-from neat_gym.rollout.compiled_player import CompiledPlayer
-from neat_gym.rollout.episodes import Batch, Start
+from neat_gym.rollout import lane_player
+from neat_gym.rollout.episodes import Episodes, Start
 from neat_gym.rollout.gym_player import GymPlayer
-from neat_gym.rollout.inspection import compiled_form
+from neat_gym.rollout.lane_player import LanePlayer
+from neat_gym.rollout.twins import compiled_form
 from support import ALL_ACTIVATIONS, BLIND_POLES, FIXTURES, POLES, XOR, comparable, drift, drifting
 
 
@@ -25,11 +25,11 @@ def test_a_champions_trajectory_is_the_same_bit_for_bit(name, file, steps, n_lan
         observation, reward, *_ = env.step(agent.act(observation))
         total += reward
         checkpoints[step] = total, env.unwrapped.state.tolist()
-    player = CompiledPlayer(gym.make(name).unwrapped)
+    player = LanePlayer(gym.make(name).unwrapped)
     for step in (1, 2, 150, steps):
-        batch = Batch(Networks.of(agent.network), agent.scaling, (Start(0),) * n_lanes, step)
-        returns = player.play(batch, range(n_lanes)).returns
-        states = player._idle[0].world.block[:6, :n_lanes].T
+        batch = Episodes.of(Networks.of(agent.network), agent.scaling, (Start(0),) * n_lanes, step)
+        returns = player.play(batch).returns
+        states = player._idle_lanes[0].world.block[:6, :n_lanes].T
         assert list(zip(returns, states.tolist(), strict=True)) == [checkpoints[step]] * n_lanes
 
 
@@ -48,17 +48,15 @@ def test_lanes_play_any_population_exactly_as_the_environment_does(name, generat
         generations,
     )
     scaling = np.random.default_rng(0).uniform(0, 1, (2, n_inputs))
-    batch = Batch(population.ask(), scaling, (Start(0), Start(1), Start(2)), 90)
-    np.testing.assert_equal(
-        CompiledPlayer(env).play(batch, range(75)), GymPlayer(env).play(batch, range(75))
-    )
+    batch = Episodes.of(population.ask(), scaling, (Start(0), Start(1), Start(2)), 90)
+    np.testing.assert_equal(LanePlayer(env).play(batch), GymPlayer(env).play(batch))
 
 
 @pytest.mark.parametrize(
     ("name", "preset"), [(POLES, "paper"), (BLIND_POLES, "paper"), ("Acrobot-v1", None)]
 )
 def test_one_seed_gives_one_result_on_one_thread_or_two(name, preset, monkeypatch):
-    monkeypatch.setattr(compiled_player, "STEPS_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(lane_player, "STEPS_WORTH_A_THREAD", 1)
     results = [
         neat_gym.train(name, seed=1, preset=preset, workers=workers, max_evaluations=6000)
         for workers in (1, 2)
@@ -88,10 +86,8 @@ class Slider(CompiledEnv):
 
 
 def test_nan_in_an_observation_spoils_only_its_own_episode():
-    batch = Batch(drifting(0, 1, 1, size=40).ask(), np.array([[0.0], [1.0]]), (Start(0),), 30)
-    lanes, plain = (
-        player(Slider()).play(batch, range(40)) for player in (CompiledPlayer, GymPlayer)
-    )
+    batch = Episodes.of(drifting(0, 1, 1, size=40).ask(), np.array([[0.0], [1.0]]), (Start(0),), 30)
+    lanes, plain = (player(Slider()).play(batch) for player in (LanePlayer, GymPlayer))
     np.testing.assert_equal(lanes, plain)
     assert 0 < np.isnan(lanes.returns).sum() < 40
 

@@ -12,7 +12,7 @@ import pytest
 
 import neat_gym
 import support
-from neat_gym.rollout import pool
+from neat_gym.rollout import worker_player
 from support import COMMAND, Match, comparable, wait_for
 
 OPTIONS = {"seed": 0, "max_evaluations": 80}
@@ -91,12 +91,14 @@ def test_a_workers_error_arrives_with_its_traceback_after_saving(tmp_path):
 
 
 def test_workers_start_by_themselves_once_they_would_pay(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "SECONDS_BEFORE_STARTING", 0.0)
-    monkeypatch.setattr(pool, "SECONDS_WORTH_A_CHUNK", 1e-9)
-    monkeypatch.setattr("neat_gym.rollout.arena.usable_cores", lambda: 2)
+    monkeypatch.setattr(worker_player, "SECONDS_BEFORE_STARTING", 0.0)
+    monkeypatch.setattr(worker_player, "SECONDS_WORTH_A_CHUNK", 1e-9)
+    monkeypatch.setattr("neat_gym.rollout.simulator.usable_cores", lambda: 2)
     played = []
     monkeypatch.setattr(
-        pool.Pool, "_chunks", lambda self, size: played.append(size) or [range(size)]
+        worker_player.WorkerPlayer,
+        "_chunks",
+        lambda self, size: played.append(size) or [range(size)],
     )
     result = neat_gym.train(Match, seed=0, max_seconds=90, callback=lambda record: len(played) > 3)
     assert played

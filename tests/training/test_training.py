@@ -9,7 +9,7 @@ import pytest
 import neat_gym
 from neat_gym import Config, InputError, Task
 from neat_gym.task import Trials
-from neat_gym.training import plan
+from neat_gym.training import budget
 from support import POLES, XOR, Match, comparable
 
 
@@ -107,7 +107,7 @@ def test_scaling_is_learned_so_that_units_do_not_matter():
 
 
 def test_with_no_goal_a_default_budget_ends_the_run(monkeypatch):
-    monkeypatch.setattr(plan, "EVALUATIONS_WITHOUT_A_GOAL", 100)
+    monkeypatch.setattr(budget, "EVALUATIONS_WITHOUT_A_GOAL", 100)
     result = neat_gym.train(Match, seed=0)
     assert 80 < result.evaluations <= 100 and not result.solved and result.target is None
 

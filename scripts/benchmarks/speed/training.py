@@ -10,9 +10,9 @@ from stopwatch import BLIND, NEVER, POLES, SEED, XOR, seconds, section
 import neat_gym
 from neat_gym import Config
 from neat_gym.network.batch import Networks
-from neat_gym.rollout.arena import Arena
-from neat_gym.rollout.episodes import Batch, Start
-from neat_gym.rollout.source import Source
+from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.source import EnvFactory
 
 COMPILED = (
     "CartPole-v1",
@@ -50,18 +50,18 @@ def solving():
 @section("Double pole, one core", "Hidden nodes", "Million steps/s")
 def lanes():
     champions = [neat_gym.train(POLES, seed=SEED + run, preset="paper").agent for run in range(30)]
-    with Arena(Source(POLES), workers=1) as arena:
+    with Simulator(EnvFactory(POLES), workers=1) as simulator:
         for hidden, agent in sorted({agent.genome.n_hidden: agent for agent in champions}.items())[
             :4:3
         ]:
             for width in (32, 8, 1):
-                batch = Batch(
+                batch = Episodes.of(
                     Networks.of(agent.network), agent.scaling, (Start(0),) * width, 100_000
                 )
                 yield (
                     f"{width} lanes",
                     hidden,
-                    width * 0.1 / min(seconds(arena.play, batch) for _ in range(3)),
+                    width * 0.1 / min(seconds(simulator.fast.play, batch) for _ in range(3)),
                 )
 
 

@@ -5,12 +5,12 @@ from neat_gym.agent.geometry import derived_substrate
 from neat_gym.config import Config, resolve
 from neat_gym.evolution.population import Population
 from neat_gym.network.encodings import DIRECT
-from neat_gym.rollout.arena import Arena
+from neat_gym.rollout.env_info import EnvInfo
 from neat_gym.substrate import Substrate
 
 
 def first_population(
-    arena: Arena,
+    info: EnvInfo,
     seed: int,
     preset: str | None,
     config: Config | None,
@@ -18,8 +18,8 @@ def first_population(
     encoding: str | None,
     substrate: Substrate | None,
 ) -> Population:
-    resolve(preset, config)
-    task, shape = arena.task, (arena.observations.size, arena.actions.size)
+    resolve(preset, config)  # so that a bad one is refused before it is merged with others
+    task = info.task
     inherited = DIRECT if ancestor is None else ancestor.network.encoding
     encoding = encoding or inherited.kind
 
@@ -30,7 +30,7 @@ def first_population(
             substrate
             or inherited.substrate
             or task.substrate
-            or derived_substrate(arena.observations, arena.actions)
+            or derived_substrate(info.observations, info.actions)
         )
     elif task.needs_memory is not None:
         settings |= Config(recurrent=task.needs_memory)
@@ -39,7 +39,8 @@ def first_population(
     if preset == "paper":
         settings |= task.paper
     return Population(
-        *shape,
+        info.observations.size,
+        info.actions.size,
         seed=seed,
         preset=preset,
         config=settings | (config or Config()),

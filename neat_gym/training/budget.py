@@ -1,0 +1,79 @@
+"""How much a run may spend."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from neat_gym.errors import InputError, whole_number
+
+EVALUATIONS_WITH_A_GOAL = 500_000
+EVALUATIONS_WITHOUT_A_GOAL = 20_000
+
+
+class Cost(NamedTuple):
+    """What a run will have spent if it goes on for one more generation."""
+
+    evaluations: int
+    steps: float
+    closing_steps: float
+    """Those that it will then take to settle the champion and score it."""
+    seconds: float
+    """Only those spent so far: the clock decides nothing but whether a generation starts."""
+
+
+@dataclass
+class Budget:
+    """The user's limits, which the loop asks before each generation. None is no limit.
+
+    They are totals over the whole run, however often it is resumed.
+    """
+
+    max_evaluations: int | None = None
+    max_steps: int | None = None
+    max_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_evaluations is not None:
+            self.max_evaluations = whole_number("max_evaluations", self.max_evaluations, 1)
+        if self.max_steps is not None:
+            self.max_steps = whole_number("max_steps", self.max_steps, 1)
+        if self.max_seconds is not None:
+            self.max_seconds = real_number("max_seconds", self.max_seconds)
+            if self.max_seconds <= 0:
+                raise InputError(f"max_seconds must be above zero, got {self.max_seconds}")
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.max_evaluations or self.max_steps or self.max_seconds)
+
+    def or_default(self, has_goal: bool) -> "Budget":
+        if self.is_given:
+            return self
+        return Budget(EVALUATIONS_WITH_A_GOAL if has_goal else EVALUATIONS_WITHOUT_A_GOAL)
+
+    def allows(self, cost: Cost) -> bool:
+        max_steps = self.max_steps or math.inf
+        # However small the budget, the search gets half of it.
+        reserve = min(cost.closing_steps, max_steps / 2)
+        return (
+            cost.evaluations <= (self.max_evaluations or math.inf)
+            and cost.steps + reserve <= max_steps
+            and cost.seconds < (self.max_seconds or math.inf)
+        )
+
+    def updated(self, new: "Budget", cost: Cost) -> "Budget":
+        """This budget with the limits that `new` gives, which also lift any that is spent."""
+        if not new.is_given:
+            return self
+        limits = {}
+        for name, old in vars(self).items():
+            kept = old if Budget(**{name: old}).allows(cost) else None
+            limits[name] = getattr(new, name) or kept
+        return Budget(**limits)
+
+
+def real_number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or math.isnan(value):
+        raise InputError(f"{name} must be a number, got {value!r}")
+    return float(value)

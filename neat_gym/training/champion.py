@@ -1,0 +1,91 @@
+"""The champion, and the generation that may replace it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neat_gym._internal.arrays import Floats, nan_last, shaped
+from neat_gym._internal.storage import State
+from neat_gym.evolution.search import Candidates
+from neat_gym.genome.genes import restore_genomes
+from neat_gym.network.batch import Networks
+
+NO_RETURNS = np.empty(0)
+
+
+def mean_of(returns: Floats) -> float:
+    """NaN if there are none."""
+    return float(returns.sum()) / len(returns) if len(returns) else math.nan
+
+
+def deviation_of(returns: Floats) -> float:
+    """The sample standard deviation. It is exactly zero for one episode, or for equal ones."""
+    return float((returns - returns[0]).std(ddof=1)) if len(returns) > 1 else 0.0
+
+
+def standard_error_of(returns: Floats) -> float:
+    return deviation_of(returns) / math.sqrt(len(returns))
+
+
+class Champion(NamedTuple):
+    """A policy that is the run's best, or that challenges it. Selectors and goals pass it on."""
+
+    networks: Networks
+    """Just one."""
+    scaling: Floats
+    returns: Floats = NO_RETURNS
+    """On the first episodes of its block, or its fitness if the task is deterministic."""
+    block: int = 0
+    """The block of judging seeds that validates it. No policy has seen the next one."""
+
+    @property
+    def mean(self) -> float:
+        """Minus infinity if it is not known, so that any number beats it."""
+        mean = mean_of(self.returns)
+        return mean if math.isfinite(mean) else -math.inf
+
+    def state(self) -> State:
+        return {
+            "genome": self.networks.genomes.state(),
+            "scaling": self.scaling,
+            "returns": self.returns,
+            "block": self.block,
+        }
+
+    @staticmethod
+    def from_state(state: State, like: Networks) -> "Champion":
+        """`like` are networks of the same run, whose encoding and size it must have."""
+        networks = like.like(restore_genomes(state["genome"]))
+        shape = networks.wiring.n_inputs, networks.wiring.n_outputs
+        if shape != (like.wiring.n_inputs, like.wiring.n_outputs):
+            raise ValueError("the champion does not fit the population")
+        scaling = shaped(state["scaling"], 2, networks.wiring.n_inputs)
+        return Champion(networks, scaling, shaped(state["returns"], -1), int(state["block"]))
+
+
+class Generation(NamedTuple):
+    """A measured generation, as the selector and the goal see it."""
+
+    networks: Networks
+    scaling: Floats
+    fitness: Floats
+    """NaN where there is none."""
+    candidates: Candidates
+
+    @property
+    def fittest(self) -> int:
+        return int(nan_last(self.fitness).argmax())
+
+    def fittest_member(self) -> Champion:
+        """With its fitness as its one return."""
+        best = self.fittest
+        return Champion(self.networks.take([best]), self.scaling, self.fitness[best : best + 1])
+
+    @property
+    def most_promising(self) -> Networks:
+        return self.networks.like(self.candidates.most_promising)
+
+    @property
+    def best_guess(self) -> Networks:
+        return self.networks.like(self.candidates.best_guess)

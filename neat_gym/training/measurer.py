@@ -1,0 +1,131 @@
+"""Measuring a generation's fitness."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.storage import State
+from neat_gym.evolution.search import Feedback
+from neat_gym.network.batch import Networks
+from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.simulator import Simulator
+from neat_gym.training.seeds import TrainingStarts
+
+ONLY_START = (Start(0),)
+RELIABILITY = 0.5
+"""The rank correlation aimed at between a fitness and another measured on other episodes."""
+MOST_EPISODES = 20
+GENERATIONS_PER_EPISODE = 40
+"""The cap on episodes rises from two this slowly: early on, any rough ranking makes progress."""
+NOISE_CHECK_EVERY = 8
+"""Generations. One episode says nothing about noise, so now and then there are two."""
+SMOOTHING = 0.25
+
+
+class Measurer(Protocol):
+    """Gives each network a fitness, or NaN if it has none. The loop calls it once a generation."""
+
+    def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
+class SingleEpisodeMeasurer:
+    """For a deterministic task, where one episode gives the true return.
+
+    The first network to earn `winning_return` ends the generation: later ones get no fitness.
+    """
+
+    def __init__(self, simulator: Simulator, step_limit: int, winning_return: float) -> None:
+        self._simulator = simulator
+        self._step_limit = step_limit
+        self._winning_return = winning_return
+
+    def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback:
+        played = self._simulator.fast.play(
+            Episodes.of(networks, scaling, ONLY_START, self._step_limit, self._winning_return)
+        )
+        fitness = _finite_or_nan(played.returns)
+        if self._winning_return < math.inf and (won := fitness >= self._winning_return).any():
+            # Which later episodes were dropped depends on the threads, so none of them counts.
+            dropped = fitness[won.argmax() + 1 :]
+            dropped[:] = np.nan
+            self._simulator.tally.episodes -= len(dropped)
+        return Feedback(fitness, played.steps.astype(np.float64))
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> None:
+        pass
+
+
+class RepeatingMeasurer:
+    """For a noisy task. It repeats episodes only as far as single ones disagree on the ranking.
+
+    A generation's networks share their starts. `episodes` fixes how many there are.
+    """
+
+    def __init__(
+        self, simulator: Simulator, step_limit: int, starts: TrainingStarts, episodes: int | None
+    ) -> None:
+        self._simulator = simulator
+        self._step_limit = step_limit
+        self._starts = starts
+        self._episodes = episodes
+        self._agreement: float | None = None
+
+    def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback:
+        starts = self._starts.take(self._episodes or self._episodes_needed(generation))
+        played = self._simulator.fast.play(Episodes.of(networks, scaling, starts, self._step_limit))
+        outcomes = played.by_network(len(networks))
+        returns = _finite_or_nan(outcomes.returns)
+        if self._episodes is None:
+            self._note_agreement(returns)
+        count = len(starts)
+        return Feedback(returns.sum(axis=1) / count, outcomes.steps.sum(axis=1) / count)
+
+    def _episodes_needed(self, generation: int) -> int:
+        least = 1 if generation % NOISE_CHECK_EVERY else 2
+        if self._agreement is None:
+            return least
+        single = max(self._agreement, 0.01)
+        needed = RELIABILITY * (1 - single) / (single * (1 - RELIABILITY))  # Spearman and Brown
+        most = min(2 + generation // GENERATIONS_PER_EPISODE, MOST_EPISODES)
+        return max(least, min(round(needed), most))
+
+    def _note_agreement(self, returns: Floats) -> None:
+        agreement = _rank_agreement(returns)
+        if self._agreement is None:
+            self._agreement = agreement
+        elif agreement is not None:
+            self._agreement += SMOOTHING * (agreement - self._agreement)
+
+    def state(self) -> State:
+        return {"agreement": self._agreement}
+
+    def restore(self, state: State) -> None:
+        self._agreement = state.get("agreement")
+
+
+def _finite_or_nan(returns: Floats) -> Floats:
+    return np.where(np.isfinite(returns), returns, np.nan)
+
+
+def _rank_agreement(returns: Floats) -> float | None:
+    """The mean rank correlation between two episodes, or None if they hold no ranking."""
+    n_networks, n_episodes = returns.shape
+    if n_episodes < 2:
+        return None
+    ranks = np.empty((n_episodes, n_networks))
+    for row, column, ordered in zip(ranks, returns.T, np.sort(returns.T), strict=True):
+        row[:] = ordered.searchsorted(column) + ordered.searchsorted(column, "right") - n_networks
+    within = float((ranks**2).sum())
+    if not within:
+        return None
+    overall = float((ranks.sum(axis=0) ** 2).sum())
+    return float((overall / within - 1) / (n_episodes - 1))

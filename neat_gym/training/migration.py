@@ -1,0 +1,41 @@
+"""Reading checkpoints of format version 1. All that is known of their layout is here."""
+
+from neat_gym._internal.storage import State
+
+
+def checkpoint_from_version_1(old: State) -> State:
+    judge = old["judge"]
+    block, validation_episodes, score_by = judge["counters"]
+    episodes, steps, starts_used, seconds = old["counters"]
+    best_progress, waited, patience = old["doubt"]
+    champion = None
+    score = None
+    if judge["champion"]:
+        genome, scaling, returns = judge["champion"]
+        champion = {"genome": genome, "scaling": scaling, "returns": returns, "block": block}
+        if judge["solved"] and not judge["checks"]:
+            score = returns
+    plan = old["plan"]
+    return {
+        "seed": old["seed"],
+        "budget": {"max_evaluations": plan["max_evaluations"], "max_seconds": plan["max_seconds"]},
+        "target": plan["target"],
+        "environment": old["environment"],
+        "spaces": old["spaces"],
+        "population": old["population"],
+        "champion": champion,
+        "measurer": {"agreement": old["agreement"]},
+        "selector": {"episodes_spent": validation_episodes},
+        "goal": {
+            "reached": judge["solved"],
+            "score": score,
+            "checks": judge["checks"],
+            "score_by": score_by,
+        },
+        "restarts": {"best_progress": best_progress, "waited": waited, "patience": patience},
+        "scaler": {"scaling": old["scaling"], "moments": old["moments"]},
+        "tally": {"episodes": episodes, "steps": steps},
+        "forecast": {"generation_steps": 0.0, "episode_steps": 0.0},
+        "starts_used": starts_used,
+        "seconds": seconds,
+    }
