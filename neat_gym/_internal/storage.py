@@ -7,6 +7,7 @@ import os
 import secrets
 import zipfile
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -37,23 +38,64 @@ class Schema(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+_postponed: ContextVar[dict[Path, Path] | None] = ContextVar("postponed", default=None)
+"""Inside `replacing_together`: each partial file written so far, and the path that it is for."""
+
+
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is whole and on disk."""
     path = Path(path)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
+    with _renaming_at_the_end() as renames, _reporting_write_errors(path):
+        renames[partial] = path
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+
+
+@contextlib.contextmanager
+def replacing_together() -> Iterator[None]:
+    """Replace no file until all that this thread writes with `replacing` in the block are on disk.
+
+    The files are then renamed in the order written. After an error the old files are untouched.
+    """
+    with _renaming_at_the_end() as renames:
+        token = _postponed.set(renames)
+        try:
+            yield
+        finally:
+            _postponed.reset(token)
+
+
+@contextlib.contextmanager
+def _renaming_at_the_end() -> Iterator[dict[Path, Path]]:
+    """Collect partial files and their paths. Rename them after the block, or delete them."""
+    renames: dict[Path, Path] = {}
+    try:
+        yield renames
+        enclosing = _postponed.get()
+        if enclosing is None:
+            for partial, path in renames.items():
+                with _reporting_write_errors(path):
+                    partial.replace(path)
+        else:
+            enclosing.update(renames)
+        renames.clear()
+    finally:
+        for partial in renames:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+
+
+@contextlib.contextmanager
+def _reporting_write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
 
 
 @contextlib.contextmanager
