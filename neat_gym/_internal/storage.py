@@ -1,6 +1,7 @@
 """Reading and writing users' files: bounded, validated, atomic, and never pickled."""
 
 import contextlib
+import errno
 import json
 import math
 import os
@@ -11,10 +12,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-import numpy as np
 import pydantic
-import pydantic_core
 
+from neat_gym._internal.archives import read_archive, write_archive
+from neat_gym._internal.json_text import json_pieces
 from neat_gym._internal.limits import MAX_JSON_BYTES
 from neat_gym.errors import InputError, WriteError
 
@@ -26,14 +27,23 @@ Model = TypeVar("Model", bound=pydantic.BaseModel)
 FORMAT_VERSIONS = {"champion": 1, "network": 1, "run": 1, "population": 2, "checkpoint": 2}
 """The version that is written of each kind of file. Every earlier one is still read."""
 FAULTS_SHOWN = 10
+BLOCK_BYTES = 2**16
+LARGE_FILE_BYTES = 256 * 2**20
+"""A larger file is read only if it starts as ours do, so that a wrong one is refused quickly."""
 
 
 class OtherKind(InputError):
-    """The file is one of ours, but not of the kind asked for."""
+    """The file is one of ours, but not of the kind asked for.
+
+    `as_agent` catches this to try a champion file's path as a network file.
+    """
 
 
 class Schema(pydantic.BaseModel):
-    """Part of a file: no unknown key, no NaN."""
+    """Part of a JSON file, which may hold no unknown key and no NaN.
+
+    `read_json` checks a file against a subclass, and `write_json` writes an instance of one.
+    """
 
     model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -95,7 +105,7 @@ def _reporting_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror}") from error
+        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextlib.contextmanager
@@ -123,12 +133,9 @@ def locked(folder: PathLike) -> Iterator[Path]:
 def read_text(path: PathLike, max_bytes: int) -> str:
     try:
         with Path(path).open("rb") as file:
-            size = os.fstat(file.fileno()).st_size or max_bytes  # a pipe has none
-            data = file.read(size + 1) if size <= max_bytes else None
+            data = _read_bytes(path, file, max_bytes)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if data is None or len(data) > max_bytes:
-        raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB")
     if data.startswith(b"\x80"):
         raise InputError(
             f"{path} is a pickle, which neat-gym never loads because that runs code. "
@@ -142,6 +149,21 @@ def read_text(path: PathLike, max_bytes: int) -> str:
         ) from error
 
 
+def _read_bytes(path: PathLike, file: IO[bytes], max_bytes: int) -> bytearray:
+    """Reads in blocks, because a pipe does not tell its size."""
+    size = os.fstat(file.fileno()).st_size
+    data = bytearray()
+    while size <= max_bytes:
+        block = file.read(BLOCK_BYTES)
+        if not block:
+            return data
+        data += block
+        size = max(size, len(data))
+        if size > LARGE_FILE_BYTES and data.find(b'"neat-gym ', 0, BLOCK_BYTES) < 0:
+            raise InputError(f"{path} is not a neat-gym file")
+    raise InputError(f"{path} is larger than the limit of {max_bytes // 2**20:,} MiB")
+
+
 def json_safe(values: dict[str, Any]) -> dict[str, Any]:
     """JSON has no NaN or infinity, so they become null."""
     return {
@@ -151,43 +173,49 @@ def json_safe(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_json(path: PathLike, kind: str, body: pydantic.BaseModel) -> None:
-    text = pydantic_core.to_json(_header(kind) | body.model_dump(mode="json"), indent=1)
+    """Write `body` under a header. A file too large for `read_json` is not written."""
     with replacing(path) as file:
-        file.write(text + b"\n")
+        for piece in json_pieces(_header(kind) | body.model_dump()):
+            file.write(piece)
+            if file.tell() > MAX_JSON_BYTES:
+                limit = f"{MAX_JSON_BYTES // 2**20:,} MiB"
+                raise OSError(errno.EFBIG, f"it would be larger than the limit of {limit}")
 
 
-def read_json(path: PathLike, kind: str, schema: type[Model]) -> Model:
-    text = read_text(path, MAX_JSON_BYTES)
+def read_json(
+    path: PathLike,
+    kind: str,
+    schema: type[Model],
+    object_hook: Callable[[dict[str, Any]], Any] | None = None,
+) -> Model:
+    """The file's content, checked against `schema`. `object_hook` is as for `json.loads`."""
     try:
-        document = json.loads(text)
+        document = json.loads(read_text(path, MAX_JSON_BYTES), object_hook=object_hook)
+        return schema.model_validate(_body(path, kind, document))
+    except InputError:
+        raise
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to be a {kind} file") from error
+    except pydantic.ValidationError as error:
+        raise InputError(f"{path} is damaged: {describe_faults(error)}") from None
     except ValueError as error:
         raise InputError(f"{path} is damaged or is not a {kind} file: {error}") from error
-    try:
-        return schema.model_validate(_body(path, kind, document))
-    except pydantic.ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-            for fault in error.errors(include_input=False)[:FAULTS_SHOWN]
-        ]
-        raise InputError(f"{path} is damaged: {'; '.join(faults)}") from None
+
+
+def describe_faults(error: pydantic.ValidationError) -> str:
+    """The first few faults on one line, each after the keys that lead to it."""
+    descriptions = []
+    for fault in error.errors(include_input=False)[:FAULTS_SHOWN]:
+        place = ".".join(map(str, fault["loc"]))
+        message = fault["msg"].removeprefix("Value error, ")
+        descriptions.append(f"{place}: {message}" if place else message)
+    return "; ".join(descriptions)
 
 
 def write_state(path: PathLike, kind: str, state: State) -> None:
-    """Save as an .npz archive: the arrays, and a JSON tree that names them."""
-    arrays: dict[str, Any] = {}
-
-    def set_aside(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        name = f"array{len(arrays)}"
-        arrays[name] = value
-        return {"$array": name}
-
-    tree = json.dumps(_header(kind) | state, default=set_aside).encode()
+    """Write `state` under a header, as an .npz archive."""
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, tree=np.frombuffer(tree, np.uint8), **arrays)
+        write_archive(file, _header(kind) | state)
 
 
 def read_state(
@@ -195,17 +223,11 @@ def read_state(
 ) -> State:
     """The saved state. `from_version_1` converts one of that version to today's layout."""
     with unpacking(path), Path(path).open("rb") as file:
-        if not zipfile.is_zipfile(file):
-            raise InputError(f"{path} is damaged or is not a {kind} file")
-        file.seek(0)
-        archive = np.load(file, allow_pickle=False)
-        document = json.loads(
-            archive["tree"].tobytes(),
-            object_hook=lambda node: archive[node["$array"]] if "$array" in node else node,
-        )
+        document = read_archive(file)
         state = _body(path, kind, document)
-        is_old = document["version"] == 1
-        return from_version_1(state) if is_old and from_version_1 else state
+        if document["version"] == 1 and from_version_1 is not None:
+            return from_version_1(state)
+        return state
 
 
 @contextlib.contextmanager
@@ -233,6 +255,7 @@ def _header(kind: str) -> State:
 
 
 def _body(path: PathLike, kind: str, document: Any) -> State:
+    """The document without its header, which must be of this kind and of a known version."""
     found = document.get("format") if isinstance(document, dict) else None
     if found != f"neat-gym {kind}":
         if str(found).startswith("neat-gym "):

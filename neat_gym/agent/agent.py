@@ -1,24 +1,18 @@
 """A network as a policy for one environment's spaces."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import Env, Space
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.storage import PathLike, read_json, write_json
+from neat_gym._internal.storage import PathLike, write_json
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import Actor
-from neat_gym.agent.champion_file import (
-    CHAMPION_NAME,
-    StoredChampion,
-    StoredScaling,
-    TrainedOn,
-)
+from neat_gym.agent.champion_file import StoredChampion, TrainedOn
 from neat_gym.agent.geometry import derived_substrate, resampled
 from neat_gym.agent.observations import Observations
-from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
+from neat_gym.agent.policy import unscaled
 from neat_gym.agent.spaces import form, leaves, stored_space
 from neat_gym.config import Config
 from neat_gym.errors import InputError
@@ -163,21 +157,15 @@ class Agent(Actor):
 
     def save(self, path: PathLike) -> None:
         """Write the champion file: JSON, which `load` reads without running any code."""
-        centre, factor = self.scaling[CENTRE].tolist(), self.scaling[FACTOR].tolist()
-        champion = StoredChampion(
-            environment=self.environment,
-            observation_space=stored_space(self.observation_space),
-            action_space=stored_space(self.action_space),
-            scaling=StoredScaling(centre=centre, factor=factor),
-            network=self.network.stored(),
+        champion = StoredChampion.of(
+            self.network, self.observation_space, self.action_space, self.scaling, self.environment
         )
         write_json(path, "champion", champion)
 
     @staticmethod
     def load(path: PathLike) -> "Agent":
         """Read a champion file, or the champion of a run folder."""
-        file = Path(path) / CHAMPION_NAME if Path(path).is_dir() else path
-        champion = read_json(file, "champion", StoredChampion)
+        champion = StoredChampion.read(path)
         return Agent(
             champion.network.network(),
             champion.observation_space.space(),

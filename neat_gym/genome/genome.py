@@ -2,16 +2,19 @@
 
 import functools
 import graphlib
-from typing import Annotated, Self
+from dataclasses import astuple
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
+from neat_gym._internal.arrays import Records
 from neat_gym._internal.limits import MAX_INNOVATION, MAX_INPUTS, MAX_OUTPUTS, MAX_WEIGHT
 from neat_gym._internal.storage import Schema
 from neat_gym.activations import NAMES, Activation
+from neat_gym.errors import InputError
 from neat_gym.genome.genes import (
     DELAYED,
     FORWARD,
@@ -21,14 +24,20 @@ from neat_gym.genome.genes import (
     alone,
     restore_genomes,
 )
+from neat_gym.genome.link_table import LINK_ROW, ROW_BYTES, as_table
 from neat_gym.genome.wiring import Wiring, decode, decode_with_order
 
 Number = Annotated[int, Field(ge=0, le=MAX_INNOVATION)]
+SHARED_FIELDS = ("innovation", "source", "target", "weight", "enabled")
+"""Those that a gene and a stored link both have."""
 
 
 @dataclass(frozen=True, config=Schema.model_config)
 class Node:
-    """An output or hidden node. Ids run: inputs, the bias, outputs, then hidden nodes."""
+    """An output or hidden node, as `Genome.nodes` lists it.
+
+    Ids run through the inputs, the bias, the outputs and then the hidden nodes.
+    """
 
     id: Number
     activation: Activation
@@ -36,7 +45,10 @@ class Node:
 
 @dataclass(frozen=True, config=Schema.model_config)
 class Link:
-    """A weighted link. A delayed one reads the value that its source had a step earlier."""
+    """A weighted link, as `Genome.links` lists it.
+
+    A delayed link reads the value that its source had a step earlier.
+    """
 
     innovation: Number
     source: Number
@@ -47,11 +59,15 @@ class Link:
 
 
 class Genome:
-    """A read-only genome. `nodes`, `links` and their counts cover what can affect an output."""
+    """A read-only genome, which users, plots and exporters get from `network.genome`.
+
+    `nodes`, `links` and their counts cover only the live genes: those that can affect an output.
+    """
 
     def __init__(self, packed: Genomes) -> None:
         self.packed = packed
-        self.n_inputs, self.n_outputs = packed.n_inputs, packed.n_outputs
+        self.n_inputs = packed.n_inputs
+        self.n_outputs = packed.n_outputs
 
     @functools.cached_property
     def wiring(self) -> Wiring:
@@ -72,8 +88,8 @@ class Genome:
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:
         """The live output and hidden nodes, in the order they are evaluated."""
-        order = decode_with_order(self.packed)[1][: self.n_hidden + self.n_outputs]
-        return _nodes(self.packed.genes[order])
+        _, order = decode_with_order(self.packed)
+        return _nodes(self.packed.genes[order[: self.n_hidden + self.n_outputs]])
 
     @functools.cached_property
     def links(self) -> tuple[Link, ...]:
@@ -93,9 +109,8 @@ class Genome:
         """For each of `nodes`, one more than the deepest node with a forward link into it."""
         depths: dict[int, int] = {}
         for node, links in self.incoming.items():
-            depths[node] = 1 + max(
-                (depths.get(link.source, 0) for link in links if not link.delayed), default=0
-            )
+            sources = [link.source for link in links if not link.delayed]
+            depths[node] = 1 + max((depths.get(source, 0) for source in sources), default=0)
         return depths
 
     @functools.cached_property
@@ -122,62 +137,105 @@ class Genome:
         )
 
 
-def _nodes(genes: np.ndarray) -> tuple[Node, ...]:
+def _nodes(genes: Records) -> tuple[Node, ...]:
     rows = genes[["innovation", "activation"]].tolist()
     return tuple(Node(node, NAMES[code]) for node, code in rows)
 
 
-def _links(genes: np.ndarray) -> tuple[Link, ...]:
+def _links(genes: Records) -> tuple[Link, ...]:
     return tuple(
         Link(innovation, source, target, weight, kind == DELAYED, enabled)
         for weight, innovation, source, target, kind, enabled, _ in genes.tolist()
     )
 
 
+def _as_row(link: Any, validate: pydantic.ValidatorFunctionWrapHandler) -> bytes:
+    """Bytes are a link that `pack_link` has already checked."""
+    return link if isinstance(link, bytes) else ROW_BYTES.pack(*astuple(validate(link)))
+
+
+LinkTable = Annotated[
+    Records,
+    pydantic.GetPydanticSchema(
+        lambda _, schema_of: schema_of(
+            Annotated[list[Annotated[Link, pydantic.WrapValidator(_as_row)]], Field(fail_fast=True)]
+        )
+    ),
+    pydantic.AfterValidator(as_table),
+    pydantic.PlainSerializer(lambda table: table, Any),
+]
+"""In a file, a list of links. In memory, an array of `LINK_ROW`."""
+
+
 class StoredGenome(Schema):
-    """Every gene, the dormant ones too, so that a later run can go on from it."""
+    """Every gene, live or not, so that a later run can go on from this genome.
+
+    This is the part of a champion file or network file under the key `genome`.
+    """
 
     n_inputs: Annotated[int, Field(ge=1, le=MAX_INPUTS)]
     n_outputs: Annotated[int, Field(ge=1, le=MAX_OUTPUTS)]
     nodes: Annotated[tuple[Node, ...], Field(fail_fast=True)]
-    links: Annotated[tuple[Link, ...], Field(fail_fast=True)]
+    links: LinkTable
 
     @classmethod
     def of(cls, genome: Genome) -> Self:
         genes = genome.packed.genes
-        is_node = genes["kind"] == NODE
-        return cls.model_construct(  # a genome in memory is sound
+        # The searches keep a genome's structure valid, so only its numbers need checking.
+        if not np.abs(genes["weight"]).max() <= MAX_WEIGHT:
+            raise InputError(f"cannot save a weight that is NaN or beyond {MAX_WEIGHT:g}")
+        if genes["innovation"].max() > MAX_INNOVATION:
+            raise InputError(f"cannot save an innovation number above {MAX_INNOVATION:,}")
+        is_link = genes["kind"] != NODE
+        links = np.recarray(np.count_nonzero(is_link), LINK_ROW)
+        for field in SHARED_FIELDS:
+            links[field] = genes[field][is_link]
+        links["delayed"] = genes["kind"][is_link] == DELAYED
+        return cls.model_construct(
             n_inputs=genome.n_inputs,
             n_outputs=genome.n_outputs,
-            nodes=_nodes(genes[is_node]),
-            links=_links(genes[~is_node]),
+            nodes=_nodes(genes[~is_link]),
+            links=links,
         )
 
     def genome(self) -> Genome:
-        rows = [(0.0, n.id, 0, 0, NODE, True, NAMES.index(n.activation)) for n in self.nodes]
-        for link in self.links:
-            kind = DELAYED if link.delayed else FORWARD
-            rows.append(
-                (link.weight, link.innovation, link.source, link.target, kind, link.enabled, 0)
-            )
-        genes = np.array(sorted(rows, key=lambda row: row[1]), GENE)
+        """Raises ValueError if a node is missing or a number is used twice."""
+        genes = np.zeros(len(self.nodes) + len(self.links), GENE)
+        nodes, links = np.split(genes, [len(self.nodes)])
+        nodes["innovation"] = [node.id for node in self.nodes]
+        nodes["activation"] = [NAMES.index(node.activation) for node in self.nodes]
+        nodes["kind"] = NODE
+        nodes["enabled"] = True
+        for field in SHARED_FIELDS:
+            links[field] = self.links[field]
+        links["kind"] = np.where(self.links["delayed"], DELAYED, FORWARD)
+        genes = genes[genes["innovation"].argsort(kind="stable")]
         return Genome(restore_genomes(alone(genes, self.n_inputs, self.n_outputs).state()))
 
     @pydantic.model_validator(mode="after")
     def _is_a_network(self) -> Self:
         self.genome()
-        if len({(link.source, link.target, link.delayed) for link in self.links}) < len(self.links):
+        self._check_no_link_is_repeated()
+        self._check_forward_links()
+        return self
+
+    def _check_no_link_is_repeated(self) -> None:
+        sources = self.links["source"].astype(np.int64)
+        targets = self.links["target"].astype(np.int64)
+        keys = np.sort(sources << 32 | targets << 1 | self.links["delayed"])
+        if (keys[1:] == keys[:-1]).any():
             raise ValueError("two links join the same nodes")
+
+    def _check_forward_links(self) -> None:
+        """None may leave an output or form a cycle. Those from inputs can do neither."""
+        links = self.links[~self.links["delayed"] & (self.links["source"] > self.n_inputs)]
+        from_outputs = links["innovation"][links["source"] <= self.n_inputs + self.n_outputs]
+        if len(from_outputs):
+            raise ValueError(f"link {from_outputs[0]} leaves an output, so it must be delayed")
         order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
-        for link in self.links:
-            if not link.delayed:
-                if 0 < link.source - self.n_inputs <= self.n_outputs:
-                    raise ValueError(
-                        f"link {link.innovation} leaves an output, so it must be delayed"
-                    )
-                order.add(link.target, link.source)
+        for source, target in zip(links["source"].tolist(), links["target"].tolist(), strict=True):
+            order.add(target, source)
         try:
             order.prepare()
         except graphlib.CycleError as error:
             raise ValueError(f"forward links form a cycle through nodes {error.args[1]}") from None
-        return self

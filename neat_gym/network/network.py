@@ -14,6 +14,7 @@ from neat_gym._internal.jit import bound
 from neat_gym._internal.storage import PathLike, Schema, read_json, write_json
 from neat_gym.errors import InputError
 from neat_gym.genome.genome import Genome, StoredGenome
+from neat_gym.genome.link_table import pack_link
 from neat_gym.genome.wiring import Wiring
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.evaluator import activate_one
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 
 
 class StoredNetwork(Schema):
+    """A network file, or the part of a champion file under the key `network`.
+
+    `Network.stored` makes one, and `Network.load` and `Agent.load` read one.
+    """
+
     genome: StoredGenome
     encoding: StoredEncoding | None = None
     """None is the direct encoding."""
@@ -34,7 +40,8 @@ class StoredNetwork(Schema):
         return self.genome.n_inputs, self.genome.n_outputs
 
     def network(self) -> "Network":
-        return Network(self.genome.genome(), self.encoding.encoding() if self.encoding else DIRECT)
+        encoding = DIRECT if self.encoding is None else self.encoding.encoding()
+        return Network(self.genome.genome(), encoding)
 
 
 class Network:
@@ -97,7 +104,7 @@ class Network:
 
     @staticmethod
     def load(path: PathLike) -> "Network":
-        return read_json(path, "network", StoredNetwork).network()
+        return read_json(path, "network", StoredNetwork, pack_link).network()
 
     def plot(self) -> "Figure":
         """Short for `neat_gym.plots.network(self)`."""

@@ -171,7 +171,7 @@ def test_a_bad_champion_file_is_named_with_its_fault(content, message, tmp_path)
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "big.json").open("wb") as file:
         file.truncate(2**33)
-    with pytest.raises(InputError, match="limit of 256 MiB"):
+    with pytest.raises(InputError, match="limit of 8,000 MiB"):
         Agent.load(tmp_path / "big.json")
 
 
