@@ -10,7 +10,7 @@ import cloudpickle
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.processes import process_pool
+from neat_gym._internal.processes import process_pool, stop_pool
 from neat_gym.errors import InputError
 from neat_gym.rollout.episodes import Batch
 from neat_gym.rollout.gym_player import GymPlayer
@@ -101,7 +101,7 @@ class Pool:
 
     def close(self) -> None:
         if self._own:
-            self.executor.shutdown(kill_workers=True)
+            stop_pool(self.executor)
 
 
 def _excerpt(batch: Batch, chunk: range) -> tuple[Batch, range]:

@@ -7,7 +7,7 @@ from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any
 
-from neat_gym._internal.processes import process_pool
+from neat_gym._internal.processes import process_pool, stop_pool
 from neat_gym.errors import InputError
 from neat_gym.studies.study import Condition, Row
 
@@ -73,10 +73,10 @@ def finished_runs(todo: list[Job], workers: int) -> Generator[tuple[Job, Row], N
     if workers == 1 or len(todo) < 2:
         yield from ((job, job[0].row(job[1])) for job in todo)
         return
-    pool = process_pool(workers)
+    pool = process_pool(min(workers, len(todo)))
     try:
         futures = {pool.submit(condition.row, seed): (condition, seed) for condition, seed in todo}
         for future in as_completed(futures):
             yield futures[future], future.result()
     finally:
-        pool.shutdown(kill_workers=True)
+        stop_pool(pool)
