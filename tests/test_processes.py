@@ -132,7 +132,9 @@ def test_a_stuck_worker_is_killed_with_what_it_started(run, ending, status):
 
 
 def test_a_forgotten_pool_closes_at_exit_and_ends_what_it_started(run):
-    script = "pool = process_pool(1)\npool.submit(start_simulator)\npool.submit(idle, 'idle')"
+    script = (
+        "pool = process_pool(1)\npool.submit(start_simulator)\npool.submit(idle, 'idle').result()"
+    )
     assert run(script) == {"idle": ["closed"]}
 
 

@@ -15,7 +15,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any
 
 import cloudpickle
@@ -54,7 +54,7 @@ def process_pool(workers: int) -> Executor:
 
 def stop_pool(pool: Executor) -> None:
     """Interrupt the tasks of a `process_pool`, and wait while its workers clean up and exit."""
-    pool.shutdown(wait=False, cancel_futures=True)
+    pool.shutdown(wait=False)
 
 
 class WorkerTraceback(Exception):
@@ -64,7 +64,7 @@ class WorkerTraceback(Exception):
 
 class _Worker:
     """The parent's handle on one worker process.
-    The pool lends it to one of its threads at a time."""
+    The pool makes it, and gives it a thread of its own."""
 
     def __init__(self) -> None:
         from loky.backend import get_context
@@ -132,14 +132,14 @@ class _Worker:
 
 
 class _ProcessPool(Executor):
-    """An executor whose threads each hand a task to an idle worker process and await its reply.
+    """An executor with one thread for each worker, which sends it tasks and awaits the replies.
     `process_pool` makes it."""
 
     def __init__(self, workers: int) -> None:
-        # With spare threads, the next task is already pickled when a worker becomes idle.
-        self._threads = ThreadPoolExecutor(2 * workers, thread_name_prefix="neat-gym-pool")
         self._workers: list[_Worker] = []
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        # Each future waits here with its pickled task. None tells a thread to end.
+        self._queue: queue.SimpleQueue[tuple[Future[Any], bytes] | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._why_stopped: str | None = None
         # At exit multiprocessing waits for its children, so a forgotten pool must stop first.
@@ -147,39 +147,60 @@ class _ProcessPool(Executor):
         try:
             for _ in range(workers):
                 with interrupts_deferred():
-                    self._workers.append(_Worker())
-                self._idle.put(self._workers[-1])
+                    self._add_worker()
         except BaseException:
             self._stop_once()
             raise
 
+    def _add_worker(self) -> None:
+        worker = _Worker()
+        self._workers.append(worker)
+        thread = threading.Thread(target=self._feed, args=(worker,), daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
     def submit(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
-        if self._why_stopped is not None:
-            raise BrokenExecutor(self._why_stopped)
-        with interrupts_deferred():  # an interrupted `submit` can lose track of a new thread
-            return self._threads.submit(self._run, functools.partial(function, *args, **keywords))
+        future: Future[Any] = Future()
+        task = cloudpickle.dumps(functools.partial(function, *args, **keywords))
+        with self._lock:
+            if self._why_stopped is not None:
+                raise BrokenExecutor(self._why_stopped)
+            self._queue.put((future, task))
+        return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Without `wait`, the tasks that are running are interrupted."""
+        """With `wait`, finish every task first. Without it, unfinished tasks fail."""
         try:
-            self._threads.shutdown(wait, cancel_futures=cancel_futures)
+            if wait:
+                self._end_threads()
         finally:
             self._stop_once()
 
-    def _run(self, task: Callable[[], Any]) -> Any:
-        message = cloudpickle.dumps(task)
-        worker = self._idle.get()
+    def _feed(self, worker: _Worker) -> None:
+        for future, task in iter(self._queue.get, None):
+            if not future.set_running_or_notify_cancel():
+                continue
+            try:
+                future.set_result(self._run(worker, task))
+            except BaseException as error:
+                future.set_exception(error)
+
+    def _run(self, worker: _Worker, task: bytes) -> Any:
         try:
-            answer = worker.exchange(message)
+            answer = worker.exchange(task)
         except (EOFError, OSError):
             self._ask_all_to_stop(self._why_stopped or worker.describe_death())
             raise BrokenExecutor(self._why_stopped) from None
-        finally:
-            self._idle.put(worker)
         reply: Reply = cloudpickle.loads(answer)
         if reply.error is not None:
             raise reply.error from WorkerTraceback(f"\n{reply.traceback}")
         return reply.value
+
+    def _end_threads(self) -> None:
+        for _ in self._threads:
+            self._queue.put(None)
+        for thread in self._threads:
+            thread.join()
 
     def _ask_all_to_stop(self, reason: str) -> None:
         with self._lock:
@@ -197,7 +218,7 @@ class _ProcessPool(Executor):
             with interrupts_deferred():
                 for worker in self._workers:
                     worker.kill()
-                self._threads.shutdown(cancel_futures=True)
+                self._end_threads()
                 for worker in self._workers:
                     worker.close_pipes()
 
