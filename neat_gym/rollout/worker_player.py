@@ -11,7 +11,7 @@ import cloudpickle
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.processes import process_pool
+from neat_gym._internal.processes import process_pool, stop_pool
 from neat_gym.errors import InputError
 from neat_gym.rollout import worker
 from neat_gym.rollout.episodes import Episodes, Played
@@ -108,7 +108,7 @@ class WorkerPlayer:
 
     def close(self) -> None:
         if self._owns_executor:
-            self._executor.shutdown(kill_workers=True)
+            stop_pool(self._executor)
 
 
 def differs(env: Env, theirs: Floats) -> bool:
