@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from neat_gym.view.report import report
     from neat_gym.view.window import watch
 
-_HOMES = {
+_MODULE_OF = {
     "Agent": "agent.agent",
     "Config": "config",
     "Evaluation": "training.evaluation",
@@ -75,9 +75,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "plots":
         return importlib.import_module("neat_gym.plots")
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'neat_gym' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"neat_gym.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"neat_gym.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -15,7 +15,9 @@ from neat_gym.agent.spaces import Leaf, choices, leaves
 from neat_gym.errors import InputError
 
 BOUNDED, ONE_SIDED, UNBOUNDED, CHOICE = range(4)
-EXACT, SINGLE, WHOLE = range(3)
+"""The kinds of head: a range with two bounds, one or none, or the largest of several outputs."""
+UNROUNDED, FLOAT32, WHOLE = range(3)
+"""How a head rounds its number."""
 HEAD = np.dtype(
     [
         ("kind", "u2"),
@@ -27,21 +29,53 @@ HEAD = np.dtype(
         ("high", "f8"),
     ]
 )
-"""How one number of an action comes from the next `n_outputs` outputs."""
+"""A `Head`, as kernels read it."""
 
 NO_FLOAT_BOUND = 1e30
 """Spaces say "unbounded" with their type's largest value as well as with infinity."""
 STRETCH = 1.001
-"""y / (STRETCH - |y|) is close to y for small outputs, and reaches 1,000 for the largest."""
+
+
+class Head(NamedTuple):
+    """How one number of an action comes from the network's next `n_outputs` outputs.
+
+    `Actions` makes one for each number. The outputs give a value y, in a way that depends on
+    `kind`. The number is `origin + reach * y`, clipped to its bounds and then rounded.
+    """
+
+    kind: int
+    rounding: int
+    n_outputs: int
+    origin: float
+    reach: float
+    low: float
+    high: float
+
+
+@inline
+def stretch(y: float) -> float:
+    """Spread [-1, 1] over [-1000, 1000], leaving small values almost as they are."""
+    return y / (STRETCH - abs(y))
+
+
+@inline
+def stretch_one_sided(y: float) -> float:
+    """Spread [-1, 1] over [0, 1000]."""
+    return stretch(0.5 * (y + 1.0))
 
 
 @inline
 def choose_actions(heads: Records, outputs: Floats, actions: Floats, live: int) -> None:
-    """Both arrays have a row for each number and a column for each lane. Spoils `outputs`."""
+    """Turn `outputs` into `actions`, overwriting `outputs` on the way.
+
+    Both arrays have a row for each number and a column for each lane.
+    """
     first = 0
     for index in range(len(heads)):
-        head, row, action = heads[index], outputs[first], actions[index]
-        if head.kind == CHOICE:
+        head = heads[index]
+        row = outputs[first]
+        action = actions[index]
+        if head.kind == CHOICE:  # `row` holds the largest output so far; the first wins a tie
             for lane in range(live):
                 action[lane] = 0.0
             for option in range(1, head.n_outputs):
@@ -52,8 +86,8 @@ def choose_actions(heads: Records, outputs: Floats, actions: Floats, live: int) 
             row = action
         elif head.kind != BOUNDED:
             for lane in range(live):
-                y = 0.5 * (row[lane] + 1.0) if head.kind == ONE_SIDED else row[lane]
-                row[lane] = y / (STRETCH - abs(y))
+                y = row[lane]
+                row[lane] = stretch_one_sided(y) if head.kind == ONE_SIDED else stretch(y)
         origin = head.origin
         reach = head.reach
         low = head.low
@@ -61,34 +95,41 @@ def choose_actions(heads: Records, outputs: Floats, actions: Floats, live: int) 
         rounding = head.rounding
         for lane in range(live):
             value = clip(origin + reach * row[lane], low, high)
-            rounded = np.float64(np.float32(value)) if rounding == SINGLE else np.rint(value)
-            action[lane] = value if rounding == EXACT else rounded
+            rounded = np.float64(np.float32(value)) if rounding == FLOAT32 else np.rint(value)
+            action[lane] = value if rounding == UNROUNDED else rounded
         first += head.n_outputs
 
 
 class Actions:
+    """An action space as a list of heads, and the number of network outputs that they need.
+
+    Agents, players and exports each build one from the space.
+    """
+
     def __init__(self, space: Space[Any]) -> None:
         self.space = space
         self.leaves = list(leaves(space, "action"))
-        too_many = InputError(f"the action space must need from 1 to {MAX_OUTPUTS:,} outputs")
+        wrong_size = InputError(f"the action space must need from 1 to {MAX_OUTPUTS:,} outputs")
+        # Checked first, so that no heads are built for a huge space.
         if sum(math.prod(leaf.shape or ()) for _, leaf in self.leaves) > MAX_OUTPUTS:
-            raise too_many
+            raise wrong_size
         heads = [head for _, leaf in self.leaves for head in _heads(leaf)]
-        self.size = sum(head[2] for head in heads)
+        self.size = sum(head.n_outputs for head in heads)
         if not 1 <= self.size <= MAX_OUTPUTS:
-            raise too_many
+            raise wrong_size
         self.heads = np.array(heads, HEAD)
-        self._plain = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
+        self._box = (space.dtype, space.shape) if isinstance(space, spaces.Box) else None
 
     def unflatten(self, numbers: Floats) -> Any:
         """The action whose numbers `choose_actions` wrote, or a batch for rows of them."""
-        if self._plain is not None and numbers.ndim == 1:
-            dtype, shape = self._plain
+        if self._box is not None and numbers.ndim == 1:  # a fast path for the common case
+            dtype, shape = self._box
             return (numbers if len(shape) == 1 else numbers.reshape(shape)).astype(dtype)
         return _assemble(self.space, numbers, 0)[0]
 
 
 def _assemble(space: Any, numbers: Floats, first: int) -> tuple[Any, int]:
+    """The action made of the numbers from `first` on, and the index after its last number."""
     if numbers.ndim == 1 and type(space) is spaces.Discrete:
         return space.dtype.type(numbers.item(first)), first + 1
     if space.shape is not None:
@@ -99,41 +140,47 @@ def _assemble(space: Any, numbers: Floats, first: int) -> tuple[Any, int]:
     for part in space.values() if isinstance(space, spaces.Dict) else space:
         action, first = _assemble(part, numbers, first)
         parts.append(action)
-    whole = dict(zip(space, parts, strict=True)) if isinstance(space, spaces.Dict) else tuple(parts)
-    return whole, first
-
-
-Head = tuple[int, int, int, float, float, float, float]
+    if isinstance(space, spaces.Dict):
+        return dict(zip(space, parts, strict=True)), first
+    return tuple(parts), first
 
 
 def _heads(leaf: Leaf) -> Iterator[Head]:
+    categories = choices(leaf)
     if isinstance(leaf, spaces.Box):
-        rounding = (
-            WHOLE if leaf.dtype.kind != "f" else SINGLE if leaf.dtype == np.float32 else EXACT
-        )
+        rounding = _rounding(leaf.dtype)
         wide_integers = leaf.dtype.kind in "iu" and leaf.dtype.itemsize >= 4
         no_bound = 0.99 * np.iinfo(leaf.dtype.name).max if wide_integers else NO_FLOAT_BOUND
         for low, high in zip(leaf.low.ravel().tolist(), leaf.high.ravel().tolist(), strict=True):
             yield _range_head(low, high, rounding, no_bound)
-    elif categories := choices(leaf):
-        for start, count in zip(*(part.tolist() for part in categories), strict=True):
+    elif categories is not None:
+        starts, counts = categories
+        for start, count in zip(starts.tolist(), counts.tolist(), strict=True):
             last = start + count - 1
-            # Two options need only one output's sign.
-            yield (
-                (CHOICE, WHOLE, count, start, 1, start, last)
-                if count > 2
-                else _range_head(start, last, WHOLE)
-            )
-    else:
+            if count > 2:
+                yield Head(CHOICE, WHOLE, count, origin=start, reach=1, low=start, high=last)
+            else:  # one output's sign is enough to choose between two options
+                yield _range_head(start, last, WHOLE)
+    else:  # MultiBinary
         yield from [_range_head(0, 1, WHOLE)] * math.prod(leaf.shape or ())
 
 
+def _rounding(dtype: np.dtype[Any]) -> int:
+    if dtype.kind != "f":
+        return WHOLE
+    return FLOAT32 if dtype == np.float32 else UNROUNDED
+
+
 def _range_head(low: float, high: float, rounding: int, no_bound: float = math.inf) -> Head:
-    has_low, has_high = low > -no_bound, high < no_bound
+    """The head of a number in a range. A bound as large as `no_bound` counts as none."""
+    has_low = low > -no_bound
+    has_high = high < no_bound
     if has_low and has_high:
         # Whole numbers get half a step more at each end, so that every value has an equal share.
         reach = (high - low + (rounding == WHOLE)) / 2
-        return BOUNDED, rounding, 1, (low + high) / 2, reach, low, high
-    if has_low or has_high:
-        return ONE_SIDED, rounding, 1, low if has_low else high, 1 if has_low else -1, low, high
-    return UNBOUNDED, rounding, 1, 0, 1, low, high
+        return Head(BOUNDED, rounding, 1, origin=(low + high) / 2, reach=reach, low=low, high=high)
+    if has_low:
+        return Head(ONE_SIDED, rounding, 1, origin=low, reach=1, low=low, high=high)
+    if has_high:
+        return Head(ONE_SIDED, rounding, 1, origin=high, reach=-1, low=low, high=high)
+    return Head(UNBOUNDED, rounding, 1, origin=0, reach=1, low=low, high=high)

@@ -14,59 +14,75 @@ from neat_gym.errors import InputError
 from neat_gym.genome.wiring import Wiring
 from neat_gym.network.evaluator import activate
 
-NETWORK, FLAW = -2, -1
+# The last two rows of an actor's buffer.
+NETWORK_INDEX = -2
+NAN_FLAG = -1
 
 
 class NoAction(InputError):
-    """The observation holds NaN."""
+    """The observation holds NaN, so no action follows from it.
+
+    `Actor.act` raises it. Players catch it and end the episode.
+    """
 
 
 class Actor:
-    """Acts as the first of the networks in `wiring`."""
+    """Turns observations into actions with the first of the networks in `wiring`.
+
+    It is the part that `Agent` and `Cast` share.
+    """
 
     def __init__(
         self, wiring: Wiring, scaling: Floats, observations: Observations, actions: Actions
     ) -> None:
-        self.observations, self.actions = observations, actions
+        self.observations = observations
+        self.actions = actions
         self.cells = np.zeros((wiring.n_rows, 1))
-        """The network's values after the last step, which are also its memory."""
-        # One array for the observation, the action, NETWORK and FLAW: each argument costs time.
-        self._exchange = np.zeros((observations.size + len(actions.heads) + 2, 1))
-        self._seen = self._exchange[: observations.size, 0]
-        self._chosen = self._exchange[observations.size : NETWORK, 0]
+        """The network's values after the last step, which are also its recurrent state."""
+        # Each argument of a kernel costs time, so one buffer holds the observation, the action,
+        # NETWORK_INDEX and NAN_FLAG.
+        self._buffer = np.zeros((observations.size + len(actions.heads) + 2, 1))
+        self._observation = self._buffer[: observations.size, 0]
+        self._action = self._buffer[observations.size : NETWORK_INDEX, 0]
         policies = Policies(wiring.unshared(), scaling, actions.heads)
-        self._decide = bound(_act, policies, self.cells, self._exchange)
-        self._busy = threading.Lock()
+        self._run_kernel = bound(_act, policies, self.cells, self._buffer)
+        self._lock = threading.Lock()
 
     def reset(self) -> None:
-        """Clear the memory."""
+        """Clear the recurrent state."""
         self.cells.fill(0.0)
 
     def act(self, observation: Any) -> Any:
         """The action for one observation; always a member of the action space."""
-        with self._busy:
-            self._choose(observation, None)
-            return self.actions.unflatten(self._chosen)
+        with self._lock:
+            self._step(observation, None)
+            return self.actions.unflatten(self._action)
 
-    def _choose(self, observation: Any, row: int | None) -> None:
-        self.observations.flatten(observation, self._seen, row)
-        if not self._decide():
+    def _step(self, observation: Any, row: int | None) -> None:
+        """Fill `_action` for an observation, or for one `row` of a batch."""
+        self.observations.flatten(observation, self._observation, row)
+        if not self._run_kernel():
             raise NoAction(f"no action follows from an observation with NaN: {observation!r}")
 
 
 class Cast(Actor):
-    """Acts as each network of a batch in turn, which spares making an agent for every one."""
+    """An actor that can switch between the networks of a batch.
+
+    The Gymnasium player uses it, which is cheaper than making an agent for every network.
+    """
 
     def become(self, network: int) -> None:
-        self._exchange[NETWORK, 0] = network
+        """Switch to the network at this index, with a clear recurrent state."""
+        self._buffer[NETWORK_INDEX, 0] = network
         self.reset()
 
 
 @kernel
-def _act(policies: Policies, cells: Floats, exchange: Floats) -> bool:
-    flaws = exchange[FLAW]
-    flaws[0] = 0.0
-    sense(policies, exchange, cells, flaws, 1)
-    activate(policies.wiring, int(exchange[NETWORK, 0]), cells[:, 0])
-    respond(policies, cells, exchange[policies.wiring.n_inputs :], 1)
-    return bool(flaws[0] == 0.0)
+def _act(policies: Policies, cells: Floats, buffer: Floats) -> bool:
+    """One step, in a single lane. False if the observation holds NaN."""
+    nan_flags = buffer[NAN_FLAG]
+    nan_flags[0] = 0.0
+    sense(policies, buffer, cells, nan_flags, 1)
+    activate(policies.wiring, int(buffer[NETWORK_INDEX, 0]), cells[:, 0])
+    respond(policies, cells, buffer[policies.wiring.n_inputs :], 1)
+    return bool(nan_flags[0] == 0.0)

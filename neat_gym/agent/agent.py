@@ -29,7 +29,10 @@ from neat_gym.substrate import Substrate
 
 
 class Agent(Actor):
-    """Call `reset` at the start of each episode, then `act` on each raw observation."""
+    """A network with its spaces and input scaling: the policy that training gives to the user.
+
+    Call `reset` at the start of each episode, then `act` on each raw observation.
+    """
 
     def __init__(
         self,
@@ -39,20 +42,21 @@ class Agent(Actor):
         scaling: Floats | None = None,
         environment: TrainedOn | None = None,
     ) -> None:
-        self.network, self.environment = network, environment
-        self.observation_space, self.action_space = observation_space, action_space
-        observations, actions = Observations(observation_space), Actions(action_space)
+        self.network = network
+        self.environment = environment
+        self.observation_space = observation_space
+        self.action_space = action_space
+        observations = Observations(observation_space)
+        actions = Actions(action_space)
         n_inputs, n_outputs = observations.size, actions.size
         if (network.n_inputs, network.n_outputs) != (n_inputs, n_outputs):
             raise InputError(
                 f"these spaces need {n_inputs} inputs and {n_outputs} outputs, "
                 f"but the network has {network.n_inputs} and {network.n_outputs}"
             )
-        self.scaling = (
-            unscaled(n_inputs)
-            if scaling is None
-            else np.array(scaling, float, order="C").reshape(2, n_inputs)
-        )
+        if scaling is None:
+            scaling = unscaled(n_inputs)
+        self.scaling = np.array(scaling, float, order="C").reshape(2, n_inputs)
         super().__init__(network.wiring, self.scaling, observations, actions)
 
     @property
@@ -61,14 +65,16 @@ class Agent(Actor):
 
     @property
     def step_limit(self) -> int:
-        """The one that it was trained with, for an environment that has none."""
-        return (self.environment and self.environment.step_limit) or Config().step_limit
+        """The step limit that it was trained with, for an environment that has none."""
+        if self.environment and self.environment.step_limit:
+            return self.environment.step_limit
+        return Config().step_limit
 
     def copy(self) -> "Agent":
-        """The same policy, with a clear memory of its own."""
-        return Agent(*self._parts())
+        """The same policy, with a clear recurrent state of its own."""
+        return Agent(*self._arguments())
 
-    def _parts(self) -> tuple[Any, ...]:
+    def _arguments(self) -> tuple[Any, ...]:
         return (
             self.network,
             self.observation_space,
@@ -78,8 +84,8 @@ class Agent(Actor):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The buffers are views of each other, which copying them one by one would undo."""
-        return Agent, self._parts(), self.cells
+        """Rebuild on unpickling: the observation and action must stay views of one buffer."""
+        return Agent, self._arguments(), self.cells
 
     def __setstate__(self, cells: Floats) -> None:
         self.cells[:] = cells
@@ -93,31 +99,32 @@ class Agent(Actor):
     ) -> tuple[Any, tuple[Floats]]:
         """Act as a Stable-Baselines3 model does, on one observation or on a batch.
 
-        Returns the actions and the memories, to pass back as `state`. Where `episode_start` is
-        true the memory is cleared first. This leaves the memory that `act` uses alone.
+        Returns the actions and the recurrent states, to pass back as `state`. Where
+        `episode_start` is true the state is cleared first. The state that `act` uses is untouched.
         """
-        count = self.observations.batch_size(observation)
-        shape = (count or 1, len(self.cells))
-        memories = np.zeros(shape) if state is None else np.array(state[0], np.float64)
-        if memories.shape != shape or (
-            episode_start is not None and np.size(episode_start) != shape[0]
-        ):
+        batch_size = self.observations.batch_size(observation)
+        n_rows = batch_size or 1
+        shape = (n_rows, len(self.cells))
+        states = np.zeros(shape) if state is None else np.array(state[0], np.float64)
+        starts_fit = episode_start is None or np.size(episode_start) == n_rows
+        if states.shape != shape or not starts_fit:
             raise InputError(
-                f"state and episode_start must be for a batch of {shape[0]}, like the observations"
+                f"state and episode_start must be for a batch of {n_rows}, like the observations"
             )
         if episode_start is not None:
-            memories[np.ravel(episode_start).astype(bool)] = 0.0
-        chosen = np.empty((shape[0], len(self._chosen)))
-        with self._busy:
-            own = self.cells.copy()
+            states[np.ravel(episode_start).astype(bool)] = 0.0
+        numbers = np.empty((n_rows, len(self._action)))
+        with self._lock:
+            own_state = self.cells.copy()
             try:
-                for row, memory in enumerate(memories):
-                    self.cells[:, 0] = memory
-                    self._choose(observation, None if count is None else row)
-                    memory[:], chosen[row] = self.cells[:, 0], self._chosen
+                for row in range(n_rows):
+                    self.cells[:, 0] = states[row]
+                    self._step(observation, None if batch_size is None else row)
+                    states[row] = self.cells[:, 0]
+                    numbers[row] = self._action
             finally:
-                self.cells[:] = own
-        return self.actions.unflatten(chosen[0] if count is None else chosen), (memories,)
+                self.cells[:] = own_state
+        return self.actions.unflatten(numbers[0] if batch_size is None else numbers), (states,)
 
     def check_spaces(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         """Raise unless this agent can read those observations and make those actions."""
@@ -138,21 +145,26 @@ class Agent(Actor):
             raise InputError("only an agent with the encoding 'hyperneat' can be repainted")
         if not isinstance(env, Env):
             raise InputError(f"repainting needs an environment from gym.make, got {env!r}")
-        observations, actions = Observations(env.observation_space), Actions(env.action_space)
+        observations = Observations(env.observation_space)
+        actions = Actions(env.action_space)
         if substrate is None:
-            own = getattr(getattr(env.unwrapped, "task", None), "substrate", None)
-            substrate = resampled(old, own or derived_substrate(observations, actions))
-        network = Network(
-            self.genome, Encoding.checked("hyperneat", substrate, observations.size, actions.size)
-        )
+            task = getattr(env.unwrapped, "task", None)
+            usual = getattr(task, "substrate", None) or derived_substrate(observations, actions)
+            substrate = resampled(old, usual)
+        encoding = Encoding.checked("hyperneat", substrate, observations.size, actions.size)
+        network = Network(self.genome, encoding)
+        # Each new input is scaled as the nearest old one was. If all are alike, any will do.
         nearest = np.zeros(observations.size, np.int64)
-        if np.ptp(self.scaling, axis=1).any():  # each new input is scaled as its nearest old one
+        if np.ptp(self.scaling, axis=1).any():
             for index, place in enumerate(substrate.layers[0]):
                 nearest[index] = np.square(old.layers[0] - place).sum(axis=1).argmin()
         return Agent(network, env.observation_space, env.action_space, self.scaling[:, nearest])
 
     def fitted_to(self, env: Env[Any, Any], same_task: bool) -> "Agent":
-        """This agent, or where only the keywords differ and it can be, this agent repainted."""
+        """This agent if it suits the environment's spaces. Otherwise raise, with one exception.
+
+        A HyperNEAT agent is repainted if the environment is its own task with other keywords.
+        """
         try:
             self.check_spaces(env.observation_space, env.action_space)
         except InputError:
@@ -191,4 +203,5 @@ class Agent(Actor):
 
 
 def _exact_form(space: Space[Any]) -> dict[Any, Any]:
+    """Like `form`, with bounds and types too, since actions must lie inside the space."""
     return {path: stored_space(leaf) for path, leaf in leaves(space, "action")}

@@ -6,7 +6,7 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats
 from neat_gym.agent.actions import Actions
-from neat_gym.agent.observations import Observations
+from neat_gym.agent.observations import Observations, Part
 from neat_gym.errors import InputError
 from neat_gym.substrate import Substrate, grid
 
@@ -17,38 +17,43 @@ MOST_GAIN = 12.0
 
 def derived_substrate(observations: Observations, actions: Actions) -> Substrate:
     """An image keeps its grid, with its channels along z. Anything else lies along a line."""
-    parts = [
-        _places(part.shape if part.counts is None else (part.inputs.stop - part.inputs.start,))
-        for part in observations.parts
-    ]
-    depths = grid(len(parts))[:, 0]
+    parts = [_part_points(part) for part in observations.parts]
+    # The parts of a Tuple or Dict are stacked along z, each squeezed into its share of the depth.
+    depths = grid(len(parts))[:, 0] * (1 - 1 / len(parts))
     inputs = np.concatenate(
         [
-            places / [1, 1, len(parts)] + [0, 0, depth * (1 - 1 / len(parts))]
-            for places, depth in zip(parts, depths, strict=True)
+            points / [1, 1, len(parts)] + [0, 0, depth]
+            for points, depth in zip(parts, depths, strict=True)
         ]
     )
-    shape = actions.space.shape or ()
-    layers = [
-        inputs,
-        _places(HIDDEN_SHEET),
-        _places(shape if math.prod(shape) == actions.size else (actions.size,)),
-    ]
-    flat = not any(layer[:, 2].any() for layer in layers)
+    output_shape = actions.space.shape or ()
+    if math.prod(output_shape) != actions.size:
+        output_shape = (actions.size,)
+    layers = [inputs, _points(HIDDEN_SHEET), _points(output_shape)]
+    dimensions = 3 if any(layer[:, 2].any() for layer in layers) else 2
     return Substrate(
-        [layer[:, : 2 if flat else 3] for layer in layers],
+        [layer[:, :dimensions] for layer in layers],
         max_weight=min(3.0, MOST_GAIN / math.sqrt(len(inputs))),
     )
 
 
-def _places(shape: tuple[int, ...]) -> Floats:
-    if len(shape) == 3:  # channels are the shorter of the end axes
-        return grid(*shape)[:, [1, 2, 0] if shape[2] <= shape[0] else [0, 1, 2]]
-    return np.pad(grid(*shape) if len(shape) == 2 else grid(math.prod(shape)), ((0, 0), (0, 1)))
+def _part_points(part: Part) -> Floats:
+    if part.counts is None:
+        return _points(part.shape)
+    return _points((part.inputs.stop - part.inputs.start,))  # one-hot inputs lie along a line
+
+
+def _points(shape: tuple[int, ...]) -> Floats:
+    """The (x, y, z) of each entry of an array of this shape."""
+    if len(shape) == 3:
+        channels_last = shape[2] <= shape[0]  # the channels are the shorter of the end axes
+        return grid(*shape)[:, [1, 2, 0] if channels_last else [0, 1, 2]]
+    flat = grid(*shape) if len(shape) == 2 else grid(math.prod(shape))
+    return np.pad(flat, ((0, 0), (0, 1)))
 
 
 def resampled(old: Substrate, usual: Substrate) -> Substrate:
-    """`old`, with those of its first and last layers that differ in size taken from `usual`."""
+    """`old`, with its first or last layer replaced by that of `usual` where their sizes differ."""
     layers = list(old.layers)
     for end in (0, -1):
         if old.sizes[end] != usual.sizes[end]:
@@ -61,7 +66,8 @@ def resampled(old: Substrate, usual: Substrate) -> Substrate:
     return Substrate(layers, bias=old.bias, threshold=old.threshold, max_weight=old.max_weight)
 
 
-def _outline(places: Floats) -> list[list[float]]:
-    """Where a layer begins and ends, and which way it sets off: the same at any resolution."""
-    heading = np.sign(places[:2][-1] - places[0])
-    return [row.round(6).tolist() for row in (places[0], places[-1], heading)]
+def _outline(points: Floats) -> list[list[float]]:
+    """A layer's first point, last point and initial direction. Resolution changes none of them."""
+    second = points[1] if len(points) > 1 else points[0]
+    direction = np.sign(second - points[0])
+    return [row.round(6).tolist() for row in (points[0], points[-1], direction)]

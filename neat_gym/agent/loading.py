@@ -1,4 +1,4 @@
-"""Taking an agent in any of the forms in which users hold one."""
+"""Gets an agent from whatever a user passes: an agent, a network, a file or a run folder."""
 
 import os
 

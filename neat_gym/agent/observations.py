@@ -16,47 +16,58 @@ from neat_gym.errors import InputError
 
 
 class Part(NamedTuple):
-    """One simple space's stretch of the inputs: its numbers in order, or one-hot categories."""
+    """The inputs that come from one simple space: its numbers in order, or one-hot categories.
+
+    `Observations` makes one for each. The exports and derived substrates read them too.
+    """
 
     path: Path
     shape: tuple[int, ...]
     inputs: slice
     starts: Ints | None = None
+    """For categories, each entry's first value."""
     counts: Ints | None = None
+    """For categories, each entry's number of values."""
 
 
 class Observations:
+    """An observation space as a flat vector of network inputs.
+
+    Agents and players each build one from the space, and call `flatten` at every step.
+    """
+
     def __init__(self, space: Space[Any]) -> None:
-        self.space, self.size = space, 0
+        self.space = space
+        self.size = 0
         self.parts: list[Part] = []
         for path, leaf in leaves(space, "observation"):
-            shape, categories = leaf.shape or (), choices(leaf)
-            width = sum(categories[1].tolist()) if categories else math.prod(shape)
-            self.parts.append(
-                Part(path, shape, slice(self.size, self.size + width), *categories or ())
-            )
+            shape = leaf.shape or ()
+            starts, counts = choices(leaf) or (None, None)
+            width = math.prod(shape) if counts is None else sum(counts.tolist())
+            inputs = slice(self.size, self.size + width)
+            self.parts.append(Part(path, shape, inputs, starts, counts))
             self.size += width
         if not 1 <= self.size <= MAX_INPUTS:
             raise InputError(
                 f"the observation space makes {self.size:,} inputs, not 1 to {MAX_INPUTS:,}"
             )
-        lone = self.parts[0]
-        self._plain_shape = lone.shape if not lone.path and lone.counts is None else None
+        first = self.parts[0]
+        is_one_array = not first.path and first.counts is None
+        self._array_shape = first.shape if is_one_array else None
 
     def batch_size(self, observation: Any) -> int | None:
-        """None if this is one observation, not a batch of them."""
-        path, shape = self.parts[0][:2]
-        with contextlib.suppress(
-            LookupError, TypeError, ValueError
-        ):  # `flatten` will say what is wrong
-            found = np.shape(functools.reduce(operator.getitem, path, observation))
-            if len(found) == len(shape) + 1:
+        """The number of observations in a batch, or None if this is a single observation."""
+        first = self.parts[0]
+        # A malformed observation counts as single, and `flatten` then says what is wrong with it.
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            found = np.shape(functools.reduce(operator.getitem, first.path, observation))
+            if len(found) == len(first.shape) + 1:
                 return int(found[0])
         return None
 
     def flatten(self, observation: Any, into: Floats, row: int | None = None) -> None:
         """Write the inputs for an observation, or for one `row` of a batch."""
-        if type(observation) is np.ndarray and observation.shape == self._plain_shape:
+        if type(observation) is np.ndarray and observation.shape == self._array_shape:
             into[...] = observation if observation.ndim == 1 else observation.ravel()
             return
         for path, shape, inputs, starts, counts in self.parts:
@@ -76,7 +87,7 @@ class Observations:
                 raise InputError(f"bad observation{subscripts(path)}: {reason}") from None
 
     def measured(self) -> np.ndarray:
-        """Which inputs are quantities, as against categories."""
+        """A mask of the inputs that are quantities rather than one-hot categories."""
         mask = np.zeros(self.size, bool)
         for part in self.parts:
             mask[part.inputs] = part.counts is None

@@ -19,30 +19,44 @@ INPUT_LIMIT = 1e30
 
 
 def unscaled(n_inputs: int) -> Floats:
-    """A scaling is two rows: an input is (observation - centre) * factor."""
+    """The scaling that leaves every input as it is."""
     return np.array([[0.0], [1.0]]).repeat(n_inputs, axis=1)
 
 
 class Policies(NamedTuple):
+    """A batch of networks with their input scaling and action mapping, as kernels take them.
+
+    `Actor` and the compiled player each build one.
+    """
+
     wiring: Wiring
     scaling: Floats
+    """Two rows, CENTRE and FACTOR. An input is (observation - centre) * factor."""
     heads: Records
 
 
 @inline
+def scaled_input(observed: float, centre: float, factor: float) -> float:
+    return clip((observed - centre) * factor, -INPUT_LIMIT, INPUT_LIMIT)
+
+
+@inline
 def sense(
-    policies: Policies, observations: Floats, cells: Floats, flaws: Floats, live: int
+    policies: Policies, observations: Floats, cells: Floats, nan_flags: Floats, live: int
 ) -> None:
     """Scale observations into the input rows, for the first `live` lanes.
 
-    NaN in a lane's observation makes its entry in `flaws` NaN, and reaches the network as zero.
+    NaN in a lane's observation sets its entry in `nan_flags` to NaN, and reaches the network as
+    zero. The other entries keep their values.
     """
     for index in range(policies.wiring.n_inputs):
-        centre, factor = policies.scaling[CENTRE, index], policies.scaling[FACTOR, index]
-        seen, inputs = observations[index], cells[2 * index]
+        centre = policies.scaling[CENTRE, index]
+        factor = policies.scaling[FACTOR, index]
+        observed = observations[index]
+        inputs = cells[2 * index]
         for lane in range(live):
-            value = clip((seen[lane] - centre) * factor, -INPUT_LIMIT, INPUT_LIMIT)
-            flaws[lane] += 0.0 * value
+            value = scaled_input(observed[lane], centre, factor)
+            nan_flags[lane] += 0.0 * value  # zero, unless the value is NaN
             inputs[lane] = value if value == value else 0.0
 
 

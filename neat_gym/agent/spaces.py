@@ -55,11 +55,16 @@ Bound = int | float | None
 
 
 class StoredBox(Schema):
+    """A Box, as a file holds it.
+
+    `stored_space` makes this and the classes below, and each one's `space` reverses that.
+    """
+
     kind: Literal["Box"] = "Box"
     shape: Shape
     dtype: str
     low: list[Bound]
-    """One for each entry, or one for all. So is `high`."""
+    """A bound for each entry, or a single bound for all of them. The same goes for `high`."""
     high: list[Bound]
 
     def space(self) -> Space[Any]:
@@ -67,17 +72,18 @@ class StoredBox(Schema):
             raise ValueError(
                 f"a Box of shape {self.shape} passes the limit of {MAX_INPUTS:,} entries"
             )
-        low, high = (
-            np.broadcast_to(
-                np.array([missing if bound is None else bound for bound in bounds], self.dtype),
-                math.prod(self.shape),
-            ).reshape(self.shape)
-            for bounds, missing in ((self.low, -np.inf), (self.high, np.inf))
-        )
+        low = self._array(self.low, -np.inf)
+        high = self._array(self.high, np.inf)
         return spaces.Box(low, high, self.shape, np.dtype(self.dtype).type)
+
+    def _array(self, bounds: list[Bound], missing: float) -> np.ndarray:
+        values = np.array([missing if bound is None else bound for bound in bounds], self.dtype)
+        return np.broadcast_to(values, math.prod(self.shape)).reshape(self.shape)
 
 
 class StoredChoices(Schema):
+    """A Discrete or MultiDiscrete, as `stored_space` writes it to a file."""
+
     kind: Literal["Discrete", "MultiDiscrete"]
     shape: Shape
     dtype: str
@@ -85,13 +91,16 @@ class StoredChoices(Schema):
     n: list[Annotated[int, Field(ge=1, le=MAX_INPUTS)]]
 
     def space(self) -> Space[Any]:
-        n, start = np.reshape(self.n, self.shape), np.reshape(self.start, self.shape)
+        n = np.reshape(self.n, self.shape)
+        start = np.reshape(self.start, self.shape)
         if self.kind == "Discrete":
             return spaces.Discrete(n.item(), start=start.item(), dtype=self.dtype)
         return spaces.MultiDiscrete(n, start=start, dtype=self.dtype)
 
 
 class StoredMultiBinary(Schema):
+    """A MultiBinary, as `stored_space` writes it to a file."""
+
     kind: Literal["MultiBinary"] = "MultiBinary"
     shape: Shape
 
@@ -100,6 +109,8 @@ class StoredMultiBinary(Schema):
 
 
 class StoredTuple(Schema):
+    """A Tuple, as `stored_space` writes it to a file."""
+
     kind: Literal["Tuple"] = "Tuple"
     spaces: list["StoredSpace"]
 
@@ -108,7 +119,10 @@ class StoredTuple(Schema):
 
 
 class StoredDict(Schema):
-    """Pairs, since the order of the keys decides the order of the network's inputs."""
+    """A Dict, as `stored_space` writes it to a file.
+
+    It is a list of pairs, because the order of the keys is the order of the network's inputs.
+    """
 
     kind: Literal["Dict"] = "Dict"
     spaces: list[tuple[str | int, "StoredSpace"]]
@@ -147,8 +161,11 @@ def stored_space(space: Any) -> StoredSpace:
 
 
 def _bounds(array: np.ndarray) -> list[Bound]:
-    values = array.ravel()[: 1 if len(np.unique(array)) == 1 else None].tolist()
-    return [value + 0 if math.isfinite(value) else None for value in values]
+    values = array.ravel()
+    if len(np.unique(values)) == 1:
+        values = values[:1]
+    # Adding zero turns a boolean bound into an integer.
+    return [value + 0 if math.isfinite(value) else None for value in values.tolist()]
 
 
 def form(space: Space[Any], role: str) -> dict[Path, Any]:

@@ -1,8 +1,9 @@
 """Genomes decoded to flat arrays of live nodes and links, in the order they are evaluated.
 
-A network keeps its values in cells: the inputs, the bias, the outputs, then its live hidden nodes
-in order. Cell `c` has two rows: `2c` for its value now, and `2c + 1` for its value a step ago.
-A node adds up its links in the order of their rows, which every evaluator can follow exactly.
+A network keeps its values in an array of cells: the inputs, the bias, the outputs, then its live
+hidden nodes in order. Cell `c` has two rows: `2c` holds its value now, and `2c + 1` its value one
+step ago. A node adds up its links in the order of their source rows. Every evaluator follows that
+order, so they all round alike.
 """
 
 from typing import NamedTuple
@@ -14,10 +15,10 @@ from neat_gym._internal.jit import inline, kernel
 from neat_gym.activations import is_squashed
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE, Genomes, genes_of
 
-NETWORK = np.dtype(
+NETWORK_RECORD = np.dtype(
     [("first_node", "u4"), ("end_node", "u4"), ("n_links", "u4"), ("recurrent", "u4")]
 )
-UNIT = np.dtype(
+NODE_RECORD = np.dtype(
     [
         ("row", "u4"),
         ("activation", "u2"),
@@ -27,28 +28,48 @@ UNIT = np.dtype(
     ],
     align=True,
 )
-LINK = np.dtype([("weight", "f8"), ("row", "u4"), ("gene", "u4")])
+LINK_RECORD = np.dtype([("weight", "f8"), ("row", "u4"), ("gene", "u4")])
 VISIT = np.dtype([("cell", "i4"), ("first", "i4"), ("pending", "i4"), ("next", "i4")])
-NONE, QUEUED, OPEN = -1, -2, -3
+
+NONE = -1
+"""The end of a chain of links, or the cell of a node that the search has not reached."""
+QUEUED = -2
+"""The cell of a node that is waiting among the search's roots."""
+ON_STACK = -3
+"""The cell of a node whose sources are being visited."""
 
 
 class Sheets(NamedTuple):
-    """The weights of networks that share a substrate: a row each, in the order of its blocks."""
+    """The layer weights of networks that share a substrate.
+
+    `Encoding.decode` makes them, and the evaluator runs them as dense layers.
+    """
 
     weights: Floats
+    """A row for each network, in the order of `Substrate.blocks`."""
     sizes: Ints
+    """The number of nodes in each layer."""
     bias: bool
     totals: Floats
     """Scratch space."""
 
 
 class Wiring(NamedTuple):
+    """A batch of networks as flat arrays, ready to run.
+
+    `decode` builds it from genomes, and every evaluator reads it.
+    """
+
     networks: Records
+    """For each network, its range of `nodes`."""
     nodes: Records
+    """For each live node, its row, its activation and its range of `links`."""
     links: Records
+    """For each live link, its weight, its source's row and its position in the genome."""
     n_inputs: int
     n_outputs: int
     most_hidden: int
+    """The most live hidden nodes in any one network."""
     all_squashed: bool
     """Whether every node is a sigmoid or a tanh."""
     sheets: Sheets | None = None
@@ -65,21 +86,28 @@ class Wiring(NamedTuple):
 
     @property
     def n_rows(self) -> int:
-        """Enough for any of the networks, and after those a row for each finished output."""
+        """The rows of the largest network's cells, plus a final row for each output's result."""
         return 2 * (self.n_inputs + 1 + self.n_outputs + self.most_hidden) + self.n_outputs
 
 
 class Walk(NamedTuple):
-    """Scratch space for decoding a genome. It speaks of genes by their position."""
+    """Scratch space for the depth-first search that decodes a genome.
+
+    `decode` makes one for each batch. It refers to genes by their position in the genome.
+    """
 
     position: Records
-    """By node id."""
+    """The position of each node's gene, indexed by node id."""
     visits: Records
-    """For a node: its cell, its `first` incoming link and the one `pending`. For a link: `next`."""
+    """For a node: its `cell`, its `first` incoming link, and the `pending` link to follow next.
+
+    For a link: the `next` link into the same node.
+    """
     stack: Records
     roots: Records
+    """The nodes that a search starts from: the outputs, then the sources of delayed links."""
     order: Records
-    """The live nodes, each after those that feed it. Left holding those of the last genome."""
+    """The live nodes of the genome decoded last, each after the nodes that feed it."""
 
 
 def decode(genomes: Genomes) -> Wiring:
@@ -87,35 +115,33 @@ def decode(genomes: Genomes) -> Wiring:
 
 
 def decode_with_order(genomes: Genomes) -> tuple[Wiring, Records]:
-    longest, highest, n_nodes, all_squashed = _measure(genomes)
+    """The wiring, and the positions of the last genome's live nodes in evaluation order."""
+    longest, highest_id, n_nodes, all_squashed = _measure(genomes)
     lists = np.empty((3, longest), np.int32)
-    walk = Walk(
-        np.empty(highest + 1, np.int32), np.empty(longest, VISIT), lists[0], lists[1], lists[2]
-    )
-    networks, nodes = np.empty(genomes.size, NETWORK), np.empty(n_nodes, UNIT)
-    fixed = (
-        networks,
-        nodes,
-        np.empty(len(genomes.genes) - n_nodes, LINK),
-        genomes.n_inputs,
-        genomes.n_outputs,
-    )
-    most_hidden = _decode_all(genomes, walk, Wiring(*fixed, 0, all_squashed))
-    return Wiring(*fixed, most_hidden, all_squashed), walk.order
+    positions = np.empty(highest_id + 1, np.int32)
+    walk = Walk(positions, np.empty(longest, VISIT), lists[0], lists[1], lists[2])
+    networks = np.empty(genomes.size, NETWORK_RECORD)
+    nodes = np.empty(n_nodes, NODE_RECORD)
+    links = np.empty(len(genomes.genes) - n_nodes, LINK_RECORD)
+    fields = (networks, nodes, links, genomes.n_inputs, genomes.n_outputs)
+    most_hidden = _decode_all(genomes, walk, Wiring(*fields, 0, all_squashed))
+    return Wiring(*fields, most_hidden, all_squashed), walk.order
 
 
 @kernel
 def _measure(genomes: Genomes) -> tuple[int, int, int, bool]:
     """The longest genome's length, the highest node id, the number of nodes, and `all_squashed`."""
-    longest = highest = n_nodes = 0
-    all_squashed = True
+    longest = 0
     for index in range(len(genomes.offsets) - 1):
         longest = max(longest, genomes.offsets[index + 1] - genomes.offsets[index])
+    highest_id = 0
+    n_nodes = 0
+    all_squashed = True
     for gene in genomes.genes:
-        highest = max(highest, gene.innovation if gene.kind == NODE else 0)
+        highest_id = max(highest_id, gene.innovation if gene.kind == NODE else 0)
         n_nodes += gene.kind == NODE
         all_squashed &= (gene.kind != NODE) | is_squashed(gene.activation)
-    return longest, highest, n_nodes, all_squashed
+    return longest, highest_id, n_nodes, all_squashed
 
 
 @inline
@@ -125,27 +151,36 @@ def _list_incoming(genes: Records, walk: Walk) -> None:
         if genes[position].kind == NODE:
             walk.position[genes[position].innovation] = position
             visit = walk.visits[position]
-            visit.cell, visit.first, visit.pending = NONE, NONE, NONE
+            visit.cell = NONE
+            visit.first = NONE
+            visit.pending = NONE
     for position in range(len(genes) - 1, -1, -1):
         if genes[position].kind != NODE and genes[position].enabled:
             target = walk.visits[walk.position[genes[position].target]]
             walk.visits[position].next = target.first
-            target.first = target.pending = position
+            target.first = position
+            target.pending = position
 
 
 @inline
 def _order_nodes(genes: Records, walk: Walk, n_inputs: int, n_outputs: int) -> int:
-    """Walk back from the outputs, giving a cell to each node reached; return how many were."""
+    """Search back from the outputs and give a cell to each node reached. Return their number."""
     for output in range(n_outputs):
-        walk.roots[output], walk.visits[output].cell = output, QUEUED
-    n_roots, n_live, root, next_cell = n_outputs, 0, 0, n_inputs + 1 + n_outputs
+        walk.roots[output] = output
+        walk.visits[output].cell = QUEUED
+    n_roots = n_outputs
+    n_live = 0
+    next_cell = n_inputs + 1 + n_outputs
+    root = 0
     while root < n_roots:
         walk.stack[0] = walk.roots[root]
-        root, depth = root + 1, int(walk.visits[walk.stack[0]].cell == QUEUED)
+        root += 1
+        # A root that an earlier search has already reached is skipped.
+        depth = 1 if walk.visits[walk.stack[0]].cell == QUEUED else 0
         while depth:
             position = walk.stack[depth - 1]
             visit = walk.visits[position]
-            if visit.pending == NONE:
+            if visit.pending == NONE:  # all its sources are done, so the node comes next
                 visit.cell = n_inputs + 1 + position if position < n_outputs else next_cell
                 walk.order[n_live] = position
                 next_cell += position >= n_outputs
@@ -153,12 +188,15 @@ def _order_nodes(genes: Records, walk: Walk, n_inputs: int, n_outputs: int) -> i
                 depth -= 1
                 continue
             link = genes[visit.pending]
-            visit.cell, visit.pending = OPEN, walk.visits[visit.pending].next
+            visit.cell = ON_STACK
+            visit.pending = walk.visits[visit.pending].next
             if link.source > n_inputs:
                 source = walk.position[link.source]
                 cell = walk.visits[source].cell
-                if link.kind == FORWARD and QUEUED <= cell <= NONE:
-                    walk.stack[depth], depth = source, depth + 1
+                unvisited = QUEUED <= cell <= NONE
+                if link.kind == FORWARD and unvisited:
+                    walk.stack[depth] = source
+                    depth += 1
                 elif cell == NONE:  # a delayed link's source is live, but need not come first
                     walk.roots[n_roots] = source
                     walk.visits[source].cell = QUEUED
@@ -170,57 +208,83 @@ def _order_nodes(genes: Records, walk: Walk, n_inputs: int, n_outputs: int) -> i
 def _write_links(
     genes: Records, walk: Walk, wiring: Wiring, position: int, first: int
 ) -> tuple[int, bool]:
-    """Write a chain of links by row from `first` on. Return their end, and if any is delayed."""
-    links, end, delayed, in_order = wiring.links, first, False, True
+    """Write the chain of links that begins at `position` to `wiring.links[first:]`, sorted by row.
+
+    Return the index after the last link, and whether any of them is delayed.
+    """
+    links = wiring.links
+    end = first
+    any_delayed = False
+    in_order = True
     while position != NONE:
         gene = genes[position]
-        cell = (
-            gene.source
-            if gene.source <= wiring.n_inputs
-            else walk.visits[walk.position[gene.source]].cell
-        )
+        if gene.source <= wiring.n_inputs:
+            cell = gene.source
+        else:
+            cell = walk.visits[walk.position[gene.source]].cell
         link = links[end]
-        link.weight, link.row, link.gene = gene.weight, 2 * cell + (gene.kind == DELAYED), position
+        link.weight = gene.weight
+        link.row = 2 * cell + (gene.kind == DELAYED)
+        link.gene = position
         in_order &= end == first or links[end - 1].row < link.row
-        delayed |= gene.kind == DELAYED
-        position, end = walk.visits[position].next, end + 1
+        any_delayed |= gene.kind == DELAYED
+        position = walk.visits[position].next
+        end += 1
     if not in_order:
         _sort_by_row(links[first:end])
-    return end, delayed
+    return end, any_delayed
 
 
 @inline
 def _sort_by_row(links: Records) -> None:
-    """Shellsort: in place, and not quadratic when every input also has a delayed link."""
+    """Shellsort, which needs no memory.
+
+    Insertion sort would take quadratic time when every input also has a delayed link.
+    """
     gap = 1
     while gap < len(links) // 4:
         gap = 3 * gap + 1
     while gap:
         for place in range(gap, len(links)):
-            weight, row, gene = links[place].weight, links[place].row, links[place].gene
+            # A record is a view of the array, so its fields are copied before it is overwritten.
+            weight = links[place].weight
+            row = links[place].row
+            gene = links[place].gene
             while place >= gap and links[place - gap].row > row:
                 links[place] = links[place - gap]
                 place -= gap
-            links[place].weight, links[place].row, links[place].gene = weight, row, gene
+            links[place].weight = weight
+            links[place].row = row
+            links[place].gene = gene
         gap //= 3
 
 
 @kernel
 def _decode_all(genomes: Genomes, walk: Walk, wiring: Wiring) -> int:
     """Fill in `wiring`, and return the most live hidden nodes of any genome."""
-    n_nodes = n_links = most_live = 0
+    n_nodes = 0
+    n_links = 0
+    most_live = 0
     for index in range(len(wiring.networks)):
-        genes, network = genes_of(genomes, index), wiring.networks[index]
+        genes = genes_of(genomes, index)
         _list_incoming(genes, walk)
         n_live = _order_nodes(genes, walk, wiring.n_inputs, wiring.n_outputs)
-        network.first_node, network.recurrent, first_link = n_nodes, False, n_links
+        network = wiring.networks[index]
+        network.first_node = n_nodes
+        network.recurrent = False
+        first_link = n_links
         for position in walk.order[:n_live]:
-            node, visit = wiring.nodes[n_nodes], walk.visits[position]
-            node.row, node.activation = 2 * visit.cell, genes[position].activation
-            node.output, node.first_link = position < wiring.n_outputs, n_links
-            n_links, delayed = _write_links(genes, walk, wiring, visit.first, n_links)
-            node.end_link, n_nodes = n_links, n_nodes + 1
-            network.recurrent |= delayed
-        network.end_node, network.n_links = n_nodes, n_links - first_link
+            visit = walk.visits[position]
+            node = wiring.nodes[n_nodes]
+            node.row = 2 * visit.cell
+            node.activation = genes[position].activation
+            node.output = position < wiring.n_outputs
+            node.first_link = n_links
+            n_links, any_delayed = _write_links(genes, walk, wiring, visit.first, n_links)
+            node.end_link = n_links
+            network.recurrent |= any_delayed
+            n_nodes += 1
+        network.end_node = n_nodes
+        network.n_links = n_links - first_link
         most_live = max(most_live, n_live)
     return max(most_live - wiring.n_outputs, 0)

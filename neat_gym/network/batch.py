@@ -20,20 +20,23 @@ from neat_gym.network.network import Network, checked_inputs
 
 
 class Networks(Sequence[Network]):
-    """A generation's networks. Calling it steps them all, each on its own row of inputs.
+    """A generation's networks, as `Population.ask` returns them and the players run them.
 
-    The batch and each network taken from it have separate memories.
+    `networks(xs)` steps them all, each on its own row of inputs. It keeps its own recurrent state,
+    separate from that of `networks[i]`.
     """
 
     def __init__(self, genomes: Genomes, encoding: Encoding = DIRECT) -> None:
-        self.genomes, self.encoding = genomes, encoding
+        self.genomes = genomes
+        self.encoding = encoding
         self._size = genomes.size
         self._cells: Floats | None = None
-        self._busy = threading.Lock()
-        self._taken: dict[int, _Member] = {}
+        self._lock = threading.Lock()
+        self._members: dict[int, _Member] = {}
 
     @staticmethod
     def of(network: Network) -> "Networks":
+        """A batch of one network, which is not decoded again."""
         batch = Networks(network.genome.packed, network.encoding)
         batch.wiring = network.wiring
         return batch
@@ -43,7 +46,10 @@ class Networks(Sequence[Network]):
         return self.encoding.decode(self.genomes)
 
     def take(self, indices: Sequence[int] | Ints) -> "Networks":
-        return self.like(self.genomes.take(np.arange(len(self))[np.asarray(indices, np.int64)]))
+        """A new batch of the networks at these indices."""
+        # Indexing with NumPy checks the range, which the kernel behind `Genomes.take` does not.
+        checked = np.arange(len(self))[np.asarray(indices, np.int64)]
+        return self.like(self.genomes.take(checked))
 
     def like(self, genomes: Genomes) -> "Networks":
         """Other genomes, made into networks in the same way."""
@@ -52,12 +58,11 @@ class Networks(Sequence[Network]):
     def hidden_share(self) -> float:
         """The share of genomes with a live hidden node."""
         table = self.wiring.networks
-        return int(
-            np.count_nonzero(table["end_node"] - table["first_node"] > self.genomes.n_outputs)
-        ) / len(table)
+        n_live = table["end_node"] - table["first_node"]
+        return int(np.count_nonzero(n_live > self.genomes.n_outputs)) / len(table)
 
     def size_of(self, index: int) -> tuple[int, int]:
-        """A genome's live hidden nodes and links."""
+        """The numbers of a genome's live hidden nodes and live links."""
         first_node, end_node, n_links, _ = self.wiring.networks[index].item()
         return end_node - first_node - self.genomes.n_outputs, n_links
 
@@ -81,14 +86,16 @@ class Networks(Sequence[Network]):
         return map(self._member, range(len(self)))
 
     def _member(self, index: int) -> "_Member":
-        member = self._taken.get(index)
+        member = self._members.get(index)
         if member is None:
-            member = self._taken[index] = _Member(self._shared, index)
+            member = _Member(self._shared, index)
+            self._members[index] = member
         return member
 
     @functools.cached_property
     def _shared(self) -> "_Shared":
-        weakref.finalize(self, _disband, self._taken).atexit = False
+        finalizer = weakref.finalize(self, _detach_all, self._members)
+        finalizer.atexit = False
         step = entry_point(activate_one, self.wiring, 0, np.zeros(1))
         return _Shared(self.genomes, self.encoding, self.wiring, self.wiring.n_rows, step)
 
@@ -97,20 +104,25 @@ class Networks(Sequence[Network]):
 
     def __call__(self, inputs: ArrayLike) -> Floats:
         rows = checked_inputs(inputs, (len(self), self.wiring.n_inputs))
-        with self._busy:
+        with self._lock:
             if self._cells is None:
                 self._cells = np.zeros((len(self), self.wiring.n_rows))
             activate_rows(self.wiring, rows, self._cells)
             return self._cells[:, -self.wiring.n_outputs :].copy()
 
     def reset(self) -> None:
-        """Clear every memory."""
+        """Clear the recurrent state of the batch, and of each network taken from it."""
         self._cells = None
-        for network in self._taken.values():
+        for network in self._members.values():
             network.reset()
 
 
 class _Shared(NamedTuple):
+    """What all the members of a batch need, worked out once by `Networks`.
+
+    It has no reference to the batch, so a member does not keep the batch alive.
+    """
+
     genomes: Genomes
     encoding: Encoding
     wiring: Wiring
@@ -119,27 +131,35 @@ class _Shared(NamedTuple):
 
 
 class _Member(Network):
-    """A network that runs on its batch's arrays: decoding it alone takes as long as 30 steps."""
+    """A network taken from `Networks` by indexing or iterating.
+
+    It runs on the batch's arrays, because decoding it alone would take as long as 30 steps.
+    """
 
     def __init__(self, shared: _Shared, index: int) -> None:
-        self._genomes, self.encoding, wiring, n_rows, step = shared
+        wiring = shared.wiring
+        self.encoding = shared.encoding
+        self._genomes = shared.genomes
         self._index = index
-        self._make_cells(wiring.n_inputs, wiring.n_outputs, n_rows)
-        self._step = functools.partial(step, wiring.unshared(), index, self._cells)
+        self._make_cells(wiring.n_inputs, wiring.n_outputs, shared.n_rows)
+        self._step = functools.partial(shared.step, wiring.unshared(), index, self._cells)
 
     @functools.cached_property
     def genome(self) -> Genome:  # type: ignore[override]
         return Genome(self._genomes.one(self._index))
 
-    def let_go(self) -> None:
-        self._genomes, self._index = self.genome.packed, 0
+    def detach(self) -> None:
+        """Drop the batch's arrays. The next step decodes this network's own genome."""
+        self._genomes = self.genome.packed
+        self._index = 0
         del self._step
 
 
-def _disband(taken: dict[int, _Member]) -> None:
-    """A network that the user keeps must not keep its whole generation in memory."""
-    references = list(map(weakref.ref, taken.values()))
-    taken.clear()
+def _detach_all(members: dict[int, _Member]) -> None:
+    """Runs when a batch is freed, so that a network the user keeps does not hold all its arrays."""
+    references = [weakref.ref(member) for member in members.values()]
+    members.clear()
     for reference in references:
-        if (kept := reference()) is not None:
-            kept.let_go()
+        kept = reference()
+        if kept is not None:
+            kept.detach()

@@ -1,7 +1,5 @@
 """One step of one network: the reference that every other evaluator equals bit for bit."""
 
-import numpy as np
-
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import as_int, helper, inline, kernel
 from neat_gym.activations import SOFTSIGN, activation, as_output
@@ -12,15 +10,15 @@ from neat_gym.genome.wiring import Sheets, Wiring
 def activate(wiring: Wiring, index: int, cells: Floats) -> None:
     """Step network `index`, whose inputs are in their rows. The outputs land in the last rows.
 
-    Forward links read this step's values, and delayed links the last step's. Zeroed cells are a
-    network with no memories.
+    Forward links read this step's values, and delayed links the last step's. Zeroing the cells
+    clears the recurrent state.
     """
     _activate_either(wiring, wiring.sheets, index, cells)
 
 
 @inline
 def _activate_either(wiring: Wiring, sheets: Sheets | None, index: int, cells: Floats) -> None:
-    if sheets is None:  # settled while compiling, since it tests an argument
+    if sheets is None:  # Numba compiles only one branch, because this tests an argument
         _activate_graph(wiring, index, cells)
     else:
         _activate_sheets(sheets, index, cells)
@@ -29,10 +27,15 @@ def _activate_either(wiring: Wiring, sheets: Sheets | None, index: int, cells: F
 @helper
 def _activate_sheets(sheets: Sheets, index: int, cells: Floats) -> None:
     """Every node is a softsign, which unlike tanh never rounds two large sums to one value."""
-    sizes, weights, totals = sheets.sizes, sheets.weights[index], sheets.totals
-    first_source, first_target, first_weight = 0, sizes[0], 0
+    sizes = sheets.sizes
+    weights = sheets.weights[index]
+    totals = sheets.totals
+    first_source = 0
+    first_target = sizes[0]
+    first_weight = 0
     for layer in range(1, len(sizes)):
-        n_sources, n_targets = sizes[layer - 1], sizes[layer]
+        n_sources = sizes[layer - 1]
+        n_targets = sizes[layer]
         for target in range(n_targets):
             totals[target] = 0.0
         for source in range(n_sources + sheets.bias):
@@ -44,18 +47,23 @@ def _activate_sheets(sheets: Sheets, index: int, cells: Floats) -> None:
             first_weight += n_targets
         for target in range(n_targets):
             totals[target] = activation(as_int(SOFTSIGN), totals[target])
-        first, stride = (
-            (2 * first_target, 2) if layer < len(sizes) - 1 else (len(cells) - n_targets, 1)
-        )
+        if layer < len(sizes) - 1:
+            first_row = 2 * first_target
+            stride = 2
+        else:  # the outputs fill the last rows
+            first_row = len(cells) - n_targets
+            stride = 1
         for target in range(n_targets):
-            cells[first + stride * target] = totals[target]
-        first_source, first_target = first_target, first_target + n_targets
+            cells[first_row + stride * target] = totals[target]
+        first_source = first_target
+        first_target += n_targets
 
 
 @inline
 def _activate_graph(wiring: Wiring, index: int, cells: Floats) -> None:
-    network, first_output = wiring.networks[index], len(cells) - wiring.n_outputs
-    cells[2 * wiring.n_inputs] = 1.0
+    network = wiring.networks[index]
+    first_output = len(cells) - wiring.n_outputs
+    cells[2 * wiring.n_inputs] = 1.0  # the bias
     for position in range(network.first_node, network.end_node):
         node = wiring.nodes[position]
         total = 0.0
@@ -67,7 +75,8 @@ def _activate_graph(wiring: Wiring, index: int, cells: Floats) -> None:
             cells[first_output + node.row // 2 - wiring.n_inputs - 1] = value
         cells[node.row] = value
     if network.recurrent:
-        for cell in range(wiring.n_inputs + 1 + np.int64(network.end_node - network.first_node)):
+        n_cells = wiring.n_inputs + 1 + as_int(network.end_node - network.first_node)
+        for cell in range(n_cells):
             cells[2 * cell + 1] = cells[2 * cell]
 
 

@@ -38,54 +38,66 @@ class StoredNetwork(Schema):
 
 
 class Network:
-    """Maps `n_inputs` numbers to `n_outputs` in [-1, 1]. Delayed links remember between calls."""
+    """One network: a callable from `n_inputs` numbers to `n_outputs` numbers in [-1, 1].
+
+    Users get one from a population or a file, and `Agent` wraps one. Its delayed links keep their
+    values from one call to the next.
+    """
 
     def __init__(self, genome: Genome, encoding: Encoding = DIRECT) -> None:
-        self.genome, self.encoding = genome, encoding
+        self.genome = genome
+        self.encoding = encoding
         self._make_cells(self.wiring.n_inputs, self.wiring.n_outputs, self.wiring.n_rows)
 
     def _make_cells(self, n_inputs: int, n_outputs: int, n_rows: int) -> None:
-        self.n_inputs, self.n_outputs = n_inputs, n_outputs
-        cells = self._cells = np.zeros(n_rows)
-        self._inputs, self._outputs = cells[: 2 * n_inputs : 2], cells[-n_outputs:]
-        self._busy = threading.Lock()
+        self.n_inputs = n_inputs
+        self.n_outputs = n_outputs
+        self._cells = np.zeros(n_rows)
+        self._inputs = self._cells[: 2 * n_inputs : 2]
+        self._outputs = self._cells[-n_outputs:]
+        self._lock = threading.Lock()
 
     @functools.cached_property
     def wiring(self) -> Wiring:
-        direct = self.encoding.substrate is None
-        return self.genome.wiring if direct else self.encoding.decode(self.genome.packed)
+        if self.encoding.substrate is None:
+            return self.genome.wiring
+        return self.encoding.decode(self.genome.packed)
 
     @functools.cached_property
     def _step(self) -> Callable[[], None]:
         return bound(activate_one, self.wiring, 0, self._cells)
 
     def __call__(self, inputs: ArrayLike) -> Floats:
-        with self._busy:
+        with self._lock:
+            # `checked_inputs` takes as long as a small network, so it runs only if this fails.
             try:
                 if len(inputs) != self.n_inputs or type(inputs) is str:  # type: ignore[arg-type]
                     raise ValueError
                 self._inputs[...] = inputs
-            except (TypeError, ValueError):  # the full check takes as long as a small network
+            except (TypeError, ValueError):
                 self._inputs[...] = checked_inputs(inputs, (self.n_inputs,))
             self._step()
             return self._outputs.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The buffers are views of each other, which copying them one by one would undo."""
+        """Rebuild on unpickling: the inputs and outputs must stay views of the cells."""
         return Network, (self.genome, self.encoding), self._cells
 
     def __setstate__(self, cells: Floats) -> None:
-        self._cells[:] = cells[: len(self._cells)]  # one from a batch has rows to spare
+        self._cells[:] = cells[: len(self._cells)]  # a network from a batch has extra rows
 
     def reset(self) -> None:
-        """Clear the memory."""
+        """Clear the recurrent state."""
         self._cells.fill(0.0)
 
     @property
     def matrices(self) -> list[Floats]:
         """With a substrate, each layer's weights: a row for each source, then one of biases."""
-        substrate, sheets = self.encoding.substrate, self.wiring.sheets
-        return substrate.matrices(sheets.weights[0]) if substrate and sheets else []
+        substrate = self.encoding.substrate
+        sheets = self.wiring.sheets
+        if substrate is None or sheets is None:
+            return []
+        return substrate.matrices(sheets.weights[0])
 
     def stored(self) -> StoredNetwork:
         return StoredNetwork.model_construct(

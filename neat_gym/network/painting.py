@@ -1,4 +1,4 @@
-"""HyperNEAT: a CPPN gives each of a substrate's weights from the places of its two ends.
+"""HyperNEAT: a CPPN gives each of a substrate's weights from the coordinates of its two ends.
 
 The CPPN's inputs are the source's coordinates, the target's, and their differences. It has an
 output for each layer of links, then one for each layer's biases, whose source is the origin.
@@ -25,20 +25,26 @@ from neat_gym.genome.wiring import Wiring
 from neat_gym.substrate import Substrate
 
 QUERIES = 128
-"""At a time: enough to fill the vectors, and few enough to stay in the first-level cache."""
+"""Weights computed at a time: enough to fill the vectors, few enough for the first-level cache."""
 
 
 def cppn_shape(substrate: Substrate) -> tuple[int, int]:
+    """The numbers of inputs and outputs of a CPPN for this substrate."""
     return 3 * substrate.dimensions, len(substrate.blocks) * (1 + substrate.bias)
 
 
-class Job(NamedTuple):
-    """The weights from each source to each target, which go into `weights` from `first` on."""
+class Block(NamedTuple):
+    """The weights from each of a set of sources to each of a set of targets.
+
+    `paint` hands one to its kernel for each layer's links, and one for each layer's biases.
+    """
 
     sources: Floats
     targets: Floats
     output: int
-    first: int
+    """The CPPN output that gives these weights."""
+    first_weight: int
+    """Where they begin in a network's row of weights."""
     threshold: float
     max_weight: float
 
@@ -47,18 +53,18 @@ def paint(cppns: Wiring, substrate: Substrate) -> Floats:
     """A row of weights for each CPPN."""
     weights = np.empty((len(cppns.networks), substrate.n_weights))
     cells = np.zeros((cppns.n_rows, QUERIES))
-    first, origin, n_blocks = 0, np.zeros((1, substrate.dimensions)), len(substrate.blocks)
-    for block, targets in enumerate(substrate.layers[1:]):
-        for output, sources in [(block, substrate.layers[block]), (n_blocks + block, origin)][
-            : 1 + substrate.bias
-        ]:
-            _paint(
-                cppns,
-                Job(sources, targets, output, first, substrate.threshold, substrate.max_weight),
-                cells,
-                weights,
+    origin = np.zeros((1, substrate.dimensions))
+    first_weight = 0
+    for layer, targets in enumerate(substrate.layers[1:]):
+        sources_by_output = {layer: substrate.layers[layer]}
+        if substrate.bias:
+            sources_by_output[len(substrate.blocks) + layer] = origin
+        for output, sources in sources_by_output.items():
+            block = Block(
+                sources, targets, output, first_weight, substrate.threshold, substrate.max_weight
             )
-            first += len(sources) * len(targets)
+            _paint(cppns, block, cells, weights)
+            first_weight += len(sources) * len(targets)
     return weights
 
 
@@ -70,14 +76,16 @@ def _apply(code: int, values: Floats) -> None:
 
 @helper
 def _query(cppns: Wiring, index: int, cells: Floats) -> None:
-    """`activate`, for one network on many inputs."""
+    """Step one CPPN as `activate` does, on a column of `cells` for each query."""
     network = cppns.networks[index]
     for node in cppns.nodes[network.first_node : network.end_node]:
-        values, code = cells[node.row], as_int(node.activation)
+        values = cells[node.row]
+        code = as_int(node.activation)
         for query in range(QUERIES):
             values[query] = 0.0
         for link in cppns.links[node.first_link : node.end_link]:
-            weight, sources = link.weight, cells[link.row]
+            weight = link.weight
+            sources = cells[link.row]
             for query in range(QUERIES):
                 values[query] += weight * sources[query]
         # With a constant code in each branch, each loop is of one function and vectorises.
@@ -97,27 +105,37 @@ def _query(cppns: Wiring, index: int, cells: Floats) -> None:
 
 
 @kernel
-def _paint(cppns: Wiring, job: Job, cells: Floats, weights: Floats) -> None:
-    n_targets, dimensions = job.targets.shape
-    n_queries, slope = len(job.sources) * n_targets, job.max_weight / (1.0 - job.threshold)
-    source = target = 0
+def _paint(cppns: Wiring, block: Block, cells: Floats, weights: Floats) -> None:
+    n_targets, dimensions = block.targets.shape
+    n_queries = len(block.sources) * n_targets
+    slope = block.max_weight / (1.0 - block.threshold)
+    output_row = 2 * (cppns.n_inputs + 1 + block.output)
+    source = 0
+    target = 0
     for start in range(0, n_queries, QUERIES):
         count = min(QUERIES, n_queries - start)
         for query in range(count):
             for axis in range(dimensions):
-                here, there = job.sources[source, axis], job.targets[target, axis]
-                cells[2 * axis, query], cells[2 * (dimensions + axis), query] = here, there
-                cells[2 * (2 * dimensions + axis), query] = there - here
-            cells[2 * cppns.n_inputs, query] = 1.0
-            source, target = (source + 1, 0) if target + 1 == n_targets else (source, target + 1)
+                source_position = block.sources[source, axis]
+                target_position = block.targets[target, axis]
+                cells[2 * axis, query] = source_position
+                cells[2 * (dimensions + axis), query] = target_position
+                cells[2 * (2 * dimensions + axis), query] = target_position - source_position
+            cells[2 * cppns.n_inputs, query] = 1.0  # the bias
+            target += 1
+            if target == n_targets:
+                source += 1
+                target = 0
         for index in range(len(weights)):
             _query(cppns, index, cells)
-            network, row = cppns.networks[index], 2 * (cppns.n_inputs + 1 + job.output)
-            code = 0
+            network = cppns.networks[index]
+            output_code = 0
             for node in cppns.nodes[network.first_node : network.end_node]:
-                code = node.activation if node.row == row else code
-            values, painted = cells[row], weights[index][job.first + start :]
+                if node.row == output_row:
+                    output_code = node.activation
+            values = cells[output_row]
+            painted = weights[index][block.first_weight + start :]
             for query in range(count):
-                output = as_output(code, values[query])
-                strength = slope * max(abs(output) - job.threshold, 0.0)
+                output = as_output(output_code, values[query])
+                strength = slope * max(abs(output) - block.threshold, 0.0)
                 painted[query] = strength if output >= 0.0 else -strength
