@@ -2,7 +2,7 @@
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import as_int, helper, inline, kernel
-from neat_gym.activations import SOFTSIGN, activation, as_output
+from neat_gym.activations import activation, as_output, softsign
 from neat_gym.genome.wiring import Sheets, Wiring
 
 
@@ -46,7 +46,7 @@ def _activate_sheets(sheets: Sheets, index: int, cells: Floats) -> None:
                     totals[target] += row[target] * value
             first_weight += n_targets
         for target in range(n_targets):
-            totals[target] = activation(as_int(SOFTSIGN), totals[target])
+            totals[target] = softsign(totals[target])
         if layer < len(sizes) - 1:
             first_row = 2 * first_target
             stride = 2

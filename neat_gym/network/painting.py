@@ -4,23 +4,14 @@ The CPPN's inputs are the source's coordinates, the target's, and their differen
 output for each layer of links, then one for each layer's biases, whose source is the origin.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import as_int, helper, inline, kernel
-from neat_gym.activations import (
-    ABS,
-    GAUSSIAN,
-    LINEAR,
-    SINE,
-    SOFTSIGN,
-    activation,
-    as_output,
-    is_squashed,
-    squash,
-)
+from neat_gym.activations import FUNCTIONS, as_output, switch
 from neat_gym.genome.wiring import Wiring
 from neat_gym.substrate import Substrate
 
@@ -68,10 +59,17 @@ def paint(cppns: Wiring, substrate: Substrate) -> Floats:
     return weights
 
 
-@inline
-def _apply(code: int, values: Floats) -> None:
-    for query in range(QUERIES):
-        values[query] = activation(code, values[query])
+def _loop_over_queries(function: Callable[[float], float]) -> Callable[[Floats], None]:
+    @inline
+    def apply(values: Floats) -> None:
+        for query in range(QUERIES):
+            values[query] = function(values[query])
+
+    return apply
+
+
+# A loop for each function, because a loop that chose the function inside would not vectorise.
+_apply_activation = switch([_loop_over_queries(function) for function in FUNCTIONS.values()])
 
 
 @helper
@@ -80,7 +78,6 @@ def _query(cppns: Wiring, index: int, cells: Floats) -> None:
     network = cppns.networks[index]
     for node in cppns.nodes[network.first_node : network.end_node]:
         values = cells[node.row]
-        code = as_int(node.activation)
         for query in range(QUERIES):
             values[query] = 0.0
         for link in cppns.links[node.first_link : node.end_link]:
@@ -88,20 +85,7 @@ def _query(cppns: Wiring, index: int, cells: Floats) -> None:
             sources = cells[link.row]
             for query in range(QUERIES):
                 values[query] += weight * sources[query]
-        # With a constant code in each branch, each loop is of one function and vectorises.
-        if is_squashed(code):
-            for query in range(QUERIES):
-                values[query] = squash(code, values[query])
-        elif code == SINE:
-            _apply(as_int(SINE), values)
-        elif code == GAUSSIAN:
-            _apply(as_int(GAUSSIAN), values)
-        elif code == LINEAR:
-            _apply(as_int(LINEAR), values)
-        elif code == ABS:
-            _apply(as_int(ABS), values)
-        else:
-            _apply(as_int(SOFTSIGN), values)
+        _apply_activation(as_int(node.activation), values)
 
 
 @kernel

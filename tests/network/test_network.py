@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from neat_gym import Agent, InputError, Network
 from neat_gym._internal import maths
-from neat_gym.activations import SINE, activation
+from neat_gym.activations import NAMES, activation
 from neat_gym.genome.genome import StoredGenome
 from support import ALL_ACTIVATIONS, NAIVE_FUNCTIONS, drift, drifting
 
@@ -180,4 +180,4 @@ def test_a_wrong_index_or_a_mate_from_another_run_cannot_crash_a_kernel():
 
 
 def test_a_sine_node_is_bounded_whatever_it_is_fed():
-    assert abs(activation(SINE, 1.37e30)) <= 1
+    assert abs(activation(NAMES.index("sine"), 1.37e30)) <= 1
