@@ -19,7 +19,7 @@ from neat_gym.agent.champion_file import (
 from neat_gym.agent.geometry import derived_substrate, resampled
 from neat_gym.agent.observations import Observations
 from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
-from neat_gym.agent.spaces import form, leaves, stored_space
+from neat_gym.agent.spaces import form, leaves, ordered_like, stored_space
 from neat_gym.config import Config
 from neat_gym.errors import InputError
 from neat_gym.genome.genome import Genome
@@ -139,14 +139,15 @@ class Agent(Actor):
         """This HyperNEAT agent for an environment of another resolution, with no more evolution.
 
         By default only the substrate's first and last layers change, to the environment's.
+        The parts of a Dict keep this agent's order, which a given `substrate` must follow too.
         """
         old = self.network.encoding.substrate
         if old is None or self.network.encoding.kind != "hyperneat":
             raise InputError("only an agent with the encoding 'hyperneat' can be repainted")
         if not isinstance(env, Env):
             raise InputError(f"repainting needs an environment from gym.make, got {env!r}")
-        observations = Observations(env.observation_space)
-        actions = Actions(env.action_space)
+        observations = Observations(ordered_like(env.observation_space, self.observation_space))
+        actions = Actions(ordered_like(env.action_space, self.action_space))
         if substrate is None:
             task = getattr(env.unwrapped, "task", None)
             usual = getattr(task, "substrate", None) or derived_substrate(observations, actions)
@@ -158,7 +159,7 @@ class Agent(Actor):
         if np.ptp(self.scaling, axis=1).any():
             for index, place in enumerate(substrate.layers[0]):
                 nearest[index] = np.square(old.layers[0] - place).sum(axis=1).argmin()
-        return Agent(network, env.observation_space, env.action_space, self.scaling[:, nearest])
+        return Agent(network, observations.space, actions.space, self.scaling[:, nearest])
 
     def fitted_to(self, env: Env[Any, Any], same_task: bool) -> "Agent":
         """This agent if it suits the environment's spaces. Otherwise raise, with one exception.

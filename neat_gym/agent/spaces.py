@@ -36,6 +36,23 @@ def leaves(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path
         )
 
 
+def ordered_like(space: Space[Any], model: Space[Any]) -> Space[Any]:
+    """`space`, with the keys of every Dict inside it in the order that they have in `model`.
+
+    Gymnasium calls two Dicts equal whatever the order of their keys, but that order decides which
+    input or output of a network means what. A Dict with other keys than the model's is left alone.
+    """
+    if isinstance(space, spaces.Dict) and isinstance(model, spaces.Dict):
+        if space.spaces.keys() == model.spaces.keys():
+            # Given a mapping rather than pairs, Gymnasium would sort the keys.
+            return spaces.Dict([(key, ordered_like(space[key], model[key])) for key in model])
+    elif isinstance(space, spaces.Tuple) and isinstance(model, spaces.Tuple):
+        same_length = len(space) == len(model)
+        if same_length:
+            return spaces.Tuple(map(ordered_like, space.spaces, model.spaces))
+    return space
+
+
 def subscripts(path: Path) -> str:
     return "".join(f"[{key!r}]" for key in path)
 

@@ -9,6 +9,7 @@ from gymnasium import spaces
 import neat_gym
 from neat_gym import Agent, InputError
 from neat_gym.agent.observations import Observations
+from neat_gym.agent.spaces import leaves, ordered_like
 from spaces_to_try import SPACES
 from support import FIXTURES, mutated_agent, python
 
@@ -47,6 +48,30 @@ def test_a_dict_keeps_its_key_order_through_a_file(tmp_path):
         == list(SPACES["nested"])
         == ["z", "a"]
     )
+
+
+def paths(space):
+    return [path for path, _ in leaves(space, "observation")]
+
+
+def dict_of(keys, part=SPACES["pair"]):
+    return spaces.Dict([(key, part) for key in keys])
+
+
+def test_a_space_takes_the_key_order_of_its_model_at_every_depth():
+    model = dict_of("zay", spaces.Tuple([SPACES["box"], dict_of("qb")]))
+    space = dict_of("ayz", spaces.Tuple([SPACES["vector"], dict_of("bq")]))
+    ordered = ordered_like(space, model)
+    assert paths(ordered) == paths(model) != paths(space)
+    assert ordered == space
+
+
+@pytest.mark.parametrize(
+    "model", [dict_of("ca"), dict_of("bac"), spaces.Tuple([dict_of("ba")]), SPACES["box"]]
+)
+def test_a_space_with_other_parts_than_its_model_is_left_alone(model):
+    for space in (dict_of("ab"), spaces.Tuple([dict_of("ab")] * 2)):
+        assert ordered_like(space, model) is space
 
 
 class Echo(gym.Env):
