@@ -44,7 +44,7 @@ class Actor:
         self._buffer = np.zeros((observations.size + len(actions.heads) + 2, 1))
         self._observation = self._buffer[: observations.size, 0]
         self._action = self._buffer[observations.size : NETWORK_INDEX, 0]
-        policies = Policies(wiring.unshared(), scaling, actions.heads)
+        policies = Policies(wiring, scaling, actions.heads)
         self._run_kernel = bound(_act, policies, self.cells, self._buffer)
         self._lock = threading.Lock()
 

@@ -50,14 +50,12 @@ class Sheets(NamedTuple):
     sizes: Ints
     """The number of nodes in each layer."""
     bias: bool
-    totals: Floats
-    """Scratch space."""
 
 
 class Wiring(NamedTuple):
     """A batch of networks as flat arrays, ready to run.
 
-    `decode` builds it from genomes, and every evaluator reads it.
+    `decode` builds it from genomes, and evaluators only read it, so threads can share one.
     """
 
     networks: Records
@@ -76,13 +74,8 @@ class Wiring(NamedTuple):
     """If present, these run in place of the graph."""
 
     def unshared(self) -> "Wiring":
-        """With scratch space of its own, for another thread."""
-        sheets = self.sheets
-        return (
-            self
-            if sheets is None
-            else self._replace(sheets=sheets._replace(totals=sheets.totals.copy()))
-        )
+        """This wiring: it holds no scratch space, so another thread needs no copy."""
+        return self
 
     @property
     def n_rows(self) -> int:

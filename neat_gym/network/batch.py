@@ -112,7 +112,8 @@ class Networks(Sequence[Network]):
 
     def reset(self) -> None:
         """Clear the recurrent state of the batch, and of each network taken from it."""
-        self._cells = None
+        with self._lock:
+            self._cells = None
         for network in self._members.values():
             network.reset()
 
@@ -142,7 +143,7 @@ class _Member(Network):
         self._genomes = shared.genomes
         self._index = index
         self._make_cells(wiring.n_inputs, wiring.n_outputs, shared.n_rows)
-        self._step = functools.partial(shared.step, wiring.unshared(), index, self._cells)
+        self._step = functools.partial(shared.step, wiring, index, self._cells)
 
     @functools.cached_property
     def genome(self) -> Genome:  # type: ignore[override]

@@ -106,7 +106,7 @@ class Encoding(NamedTuple):
             n_outputs=sizes[-1],
             most_hidden=sum(sizes[1:-1]),
             all_squashed=False,
-            sheets=Sheets(weights, np.array(sizes), substrate.bias, np.empty(max(sizes[1:]))),
+            sheets=Sheets(weights, np.array(sizes), substrate.bias),
         )
 
 

@@ -4,6 +4,7 @@ from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import as_int, helper, inline, kernel
 from neat_gym.activations import activation, as_output, softsign
 from neat_gym.genome.wiring import Sheets, Wiring
+from neat_gym.network.scratch import SCRATCH_SIZE, scratch
 
 
 @inline
@@ -29,34 +30,38 @@ def _activate_sheets(sheets: Sheets, index: int, cells: Floats) -> None:
     """Every node is a softsign, which unlike tanh never rounds two large sums to one value."""
     sizes = sheets.sizes
     weights = sheets.weights[index]
-    totals = sheets.totals
+    totals = scratch()  # the cells are not contiguous, so sums kept there would not vectorise
     first_source = 0
     first_target = sizes[0]
     first_weight = 0
     for layer in range(1, len(sizes)):
         n_sources = sizes[layer - 1]
         n_targets = sizes[layer]
-        for target in range(n_targets):
-            totals[target] = 0.0
-        for source in range(n_sources + sheets.bias):
-            value = cells[2 * (first_source + source)] if source < n_sources else 1.0
-            if value != 0.0:  # pictures and one-hot inputs are mostly zero
-                row = weights[first_weight:]
-                for target in range(n_targets):
-                    totals[target] += row[target] * value
-            first_weight += n_targets
-        for target in range(n_targets):
-            totals[target] = softsign(totals[target])
         if layer < len(sizes) - 1:
             first_row = 2 * first_target
             stride = 2
         else:  # the outputs fill the last rows
             first_row = len(cells) - n_targets
             stride = 1
-        for target in range(n_targets):
-            cells[first_row + stride * target] = totals[target]
+        done = 0
+        while done < n_targets:  # a layer wider than the scratch space is summed in parts
+            count = min(SCRATCH_SIZE, n_targets - done)
+            for target in range(count):
+                totals[target] = 0.0
+            for source in range(n_sources + sheets.bias):
+                value = cells[2 * (first_source + source)] if source < n_sources else 1.0
+                if value != 0.0:  # pictures and one-hot inputs are mostly zero
+                    row = weights[first_weight + source * n_targets + done :]
+                    for target in range(count):
+                        totals[target] += row[target] * value
+            for target in range(count):
+                totals[target] = softsign(totals[target])
+            for target in range(count):
+                cells[first_row + stride * (done + target)] = totals[target]
+            done += count
         first_source = first_target
         first_target += n_targets
+        first_weight += (n_sources + sheets.bias) * n_targets
 
 
 @inline

@@ -1,14 +1,20 @@
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import neat_gym
 from neat_gym import Agent, Config, InputError, Network, Population, Substrate, grid
+from neat_gym.activations import NAMES
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.geometry import derived_substrate
 from neat_gym.agent.observations import Observations
+from neat_gym.network.batch import Networks
+from neat_gym.network.scratch import SCRATCH_SIZE
 from spaces_to_try import SPACES
-from support import ALL_ACTIVATIONS, Match, comparable, drift
+from support import Match, comparable, drift
 
 BOXES = "NeatGym/Boxes-v0"
 GROWING = Config(
@@ -16,7 +22,7 @@ GROWING = Config(
     add_node_rate=0.3,
     add_link_rate=0.8,
     weight_limit=1.5,
-    activations=ALL_ACTIVATIONS,
+    activations=NAMES,
 )
 
 
@@ -85,6 +91,53 @@ def test_an_encoding_makes_the_whole_round_trip(encoding, preset, tmp_path):
     assert neat_gym.train(
         "CartPole-v1", max_evaluations=20_000, **options | {"config": None}
     ).solved
+
+
+def painted(substrate):
+    """A HyperNEAT network with a random CPPN."""
+    shape = substrate.sizes[0], substrate.sizes[-1]
+    options = {"preset": "paper", "config": GROWING, "encoding": "hyperneat"}
+    return drift(Population(*shape, seed=0, substrate=substrate, **options), 5).best
+
+
+def test_a_layer_wider_than_the_scratch_space_is_summed_whole():
+    width = 2 * SCRATCH_SIZE + 5
+    network = painted(Substrate([grid(3), grid(width), grid(2), grid(width)], max_weight=0.01))
+    expected = inputs = [0.3, 0.0, -0.8]
+    for matrix in network.matrices:
+        totals = np.append(expected, 1.0) @ matrix
+        expected = totals / (1 + abs(totals))
+    assert network(inputs) == pytest.approx(expected, rel=1e-9)
+    assert len(np.unique(expected)) > SCRATCH_SIZE
+
+
+def test_threads_can_run_batches_that_share_a_substrate_networks_weights():
+    network = painted(Substrate([grid(300), grid(300)]))
+    batches = [Networks.of(network) for _ in range(3)]
+    users = [network, *(lambda row, batch=batch: batch([row])[0] for batch in batches)]
+    inputs = np.random.default_rng(0).uniform(-0.1, 0.1, (4, 1500, 300))
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(lambda user, rows: list(map(user, rows)), users, inputs))
+    assert np.array_equal(found, [list(map(network, rows)) for rows in inputs])
+
+
+@pytest.mark.parametrize("size", [4, 6])
+def test_repainting_ignores_the_order_of_the_environments_keys(size):
+    def env_with(size, order):
+        env = Match()
+        parts = [("near", gym.spaces.Box(-1, 1, (size,))), ("far", gym.spaces.Box(-1, 1, (3,)))]
+        env.observation_space = gym.spaces.Dict(parts[::order])
+        env.action_space = copy.deepcopy(env.observation_space)
+        return env
+
+    space = env_with(4, 1).observation_space
+    network = painted(derived_substrate(Observations(space), Actions(space)))
+    agent = Agent(network, space, space, [np.linspace(-1, 1, 7), np.linspace(1, 2, 7)])
+    same_order, other_order = env_with(size, 1), env_with(size, -1)
+    observation = {"near": np.linspace(-1, 0.5, size), "far": np.array([0.9, -0.2, 0.4])}
+    expected = agent.repainted(same_order).act(observation)
+    np.testing.assert_equal(agent.repainted(other_order).act(observation), expected)
+    np.testing.assert_equal(agent.fitted_to(other_order, True).act(observation), expected)
 
 
 def test_a_derived_substrate_keeps_an_images_grid():
