@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import neat_gym_envs
 from neat_gym.errors import InputError
+from neat_gym.network import shortcuts as _shortcuts
 from neat_gym.version import __version__
 
 if TYPE_CHECKING:
@@ -83,5 +84,9 @@ def __getattr__(name: str) -> Any:
 def __dir__() -> list[str]:
     return list(__all__)
 
+
+# Each looks its function up when it is called, so that nothing is loaded before then.
+_shortcuts.plot = lambda network: __getattr__("plots").network(network)
+_shortcuts.export = lambda network, path: __getattr__("export")(network, path)
 
 neat_gym_envs.register()

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import neat_gym
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import bound
 from neat_gym._internal.storage import PathLike, Schema, read_json, write_json
 from neat_gym.errors import InputError
 from neat_gym.genome.genome import Genome, StoredGenome
 from neat_gym.genome.wiring import Wiring
+from neat_gym.network import shortcuts
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.evaluator import activate_one
 
@@ -113,11 +113,11 @@ class Network:
 
     def plot(self) -> "Figure":
         """Short for `neat_gym.plots.network(self)`."""
-        return neat_gym.plots.network(self)
+        return shortcuts.plot(self)
 
     def export(self, path: PathLike) -> None:
         """Short for `neat_gym.export(self, path)`."""
-        neat_gym.export(self, path)
+        shortcuts.export(self, path)
 
     def __repr__(self) -> str:
         return f"<Network of {self.genome!r}>"

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 
 from neat_gym import Agent, InputError, Network
 from neat_gym._internal import maths
-from neat_gym.activations import NAMES, activation
+from neat_gym._internal.jit import fingerprint
+from neat_gym.activations import FUNCTIONS, NAMES, SIGMOID, TANH, activation, squash
 from neat_gym.genome.genome import StoredGenome
+from neat_gym.network import evaluator, painting
 from support import ALL_ACTIVATIONS, NAIVE_FUNCTIONS, drift, drifting
 
 
@@ -179,5 +181,39 @@ def test_a_wrong_index_or_a_mate_from_another_run_cannot_crash_a_kernel():
         )
 
 
+@pytest.mark.parametrize("name", NAMES)
+@given(x=st.floats(-1e140, 1e140))
+def test_each_code_applies_its_own_function_which_is_bounded(name, x):
+    assert activation(NAMES.index(name), x) == FUNCTIONS[name](x)
+    assert abs(FUNCTIONS[name](x)) <= 1 + 1e-15
+
+
 def test_a_sine_node_is_bounded_whatever_it_is_fed():
-    assert abs(activation(NAMES.index("sine"), 1.37e30)) <= 1
+    assert abs(FUNCTIONS["sine"](1.37e30)) <= 1
+
+
+@given(st.floats(-30, 30))
+def test_the_lanes_branchless_formula_equals_the_table(x):
+    assert [squash(code, x) for code in (SIGMOID, TANH)] == [
+        activation(code, x) for code in (SIGMOID, TANH)
+    ]
+
+
+def test_the_codes_that_files_store_never_change():
+    assert NAMES[:7] == ("sigmoid", "tanh", "sine", "gaussian", "linear", "abs", "softsign")
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("kernel", [evaluator.activate_one, painting._paint])
+def test_an_edit_to_any_activation_reaches_the_compile_cache(name, kernel, monkeypatch):
+    before = fingerprint(kernel)
+    code = FUNCTIONS[name].__code__
+    monkeypatch.setattr(FUNCTIONS[name], "__code__", code.replace(co_consts=(*code.co_consts, 7)))
+    assert fingerprint(kernel) != before
+
+
+def test_a_network_plots_and_exports_itself(tmp_path):
+    network = drifting(0).ask()[0]
+    assert network.plot().axes
+    network.export(tmp_path / "policy.py")
+    assert "class Policy" in (tmp_path / "policy.py").read_text()
