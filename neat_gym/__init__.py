@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import neat_gym_envs
 from neat_gym.errors import InputError
+from neat_gym.network import shortcuts as _shortcuts
 from neat_gym.version import __version__
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from neat_gym.view.report import report
     from neat_gym.view.window import watch
 
-_HOMES = {
+_MODULE_OF = {
     "Agent": "agent.agent",
     "Config": "config",
     "Evaluation": "training.evaluation",
@@ -75,13 +76,17 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "plots":
         return importlib.import_module("neat_gym.plots")
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'neat_gym' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"neat_gym.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"neat_gym.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return list(__all__)
 
+
+# Each looks its function up when it is called, so that nothing is loaded before then.
+_shortcuts.plot = lambda network: __getattr__("plots").network(network)
+_shortcuts.export = lambda network, path: __getattr__("export")(network, path)
 
 neat_gym_envs.register()

@@ -36,6 +36,23 @@ def leaves(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path
         )
 
 
+def ordered_like(space: Space[Any], model: Space[Any]) -> Space[Any]:
+    """`space`, with the keys of every Dict inside it in the order that they have in `model`.
+
+    Gymnasium calls two Dicts equal whatever the order of their keys, but that order decides which
+    input or output of a network means what. A Dict with other keys than the model's is left alone.
+    """
+    if isinstance(space, spaces.Dict) and isinstance(model, spaces.Dict):
+        if space.spaces.keys() == model.spaces.keys():
+            # Given a mapping rather than pairs, Gymnasium would sort the keys.
+            return spaces.Dict([(key, ordered_like(space[key], model[key])) for key in model])
+    elif isinstance(space, spaces.Tuple) and isinstance(model, spaces.Tuple):
+        same_length = len(space) == len(model)
+        if same_length:
+            return spaces.Tuple(map(ordered_like, space.spaces, model.spaces))
+    return space
+
+
 def subscripts(path: Path) -> str:
     return "".join(f"[{key!r}]" for key in path)
 
@@ -55,11 +72,16 @@ Bound = int | float | None
 
 
 class StoredBox(Schema):
+    """A Box, as a file holds it.
+
+    `stored_space` makes this and the classes below, and each one's `space` reverses that.
+    """
+
     kind: Literal["Box"] = "Box"
     shape: Shape
     dtype: str
     low: list[Bound]
-    """One for each entry, or one for all. So is `high`."""
+    """A bound for each entry, or a single bound for all of them. The same goes for `high`."""
     high: list[Bound]
 
     def space(self) -> Space[Any]:
@@ -67,17 +89,18 @@ class StoredBox(Schema):
             raise ValueError(
                 f"a Box of shape {self.shape} passes the limit of {MAX_INPUTS:,} entries"
             )
-        low, high = (
-            np.broadcast_to(
-                np.array([missing if bound is None else bound for bound in bounds], self.dtype),
-                math.prod(self.shape),
-            ).reshape(self.shape)
-            for bounds, missing in ((self.low, -np.inf), (self.high, np.inf))
-        )
+        low = self._array(self.low, -np.inf)
+        high = self._array(self.high, np.inf)
         return spaces.Box(low, high, self.shape, np.dtype(self.dtype).type)
+
+    def _array(self, bounds: list[Bound], missing: float) -> np.ndarray:
+        values = np.array([missing if bound is None else bound for bound in bounds], self.dtype)
+        return np.broadcast_to(values, math.prod(self.shape)).reshape(self.shape)
 
 
 class StoredChoices(Schema):
+    """A Discrete or MultiDiscrete, as `stored_space` writes it to a file."""
+
     kind: Literal["Discrete", "MultiDiscrete"]
     shape: Shape
     dtype: str
@@ -85,13 +108,16 @@ class StoredChoices(Schema):
     n: list[Annotated[int, Field(ge=1, le=MAX_INPUTS)]]
 
     def space(self) -> Space[Any]:
-        n, start = np.reshape(self.n, self.shape), np.reshape(self.start, self.shape)
+        n = np.reshape(self.n, self.shape)
+        start = np.reshape(self.start, self.shape)
         if self.kind == "Discrete":
             return spaces.Discrete(n.item(), start=start.item(), dtype=self.dtype)
         return spaces.MultiDiscrete(n, start=start, dtype=self.dtype)
 
 
 class StoredMultiBinary(Schema):
+    """A MultiBinary, as `stored_space` writes it to a file."""
+
     kind: Literal["MultiBinary"] = "MultiBinary"
     shape: Shape
 
@@ -100,6 +126,8 @@ class StoredMultiBinary(Schema):
 
 
 class StoredTuple(Schema):
+    """A Tuple, as `stored_space` writes it to a file."""
+
     kind: Literal["Tuple"] = "Tuple"
     spaces: list["StoredSpace"]
 
@@ -108,7 +136,10 @@ class StoredTuple(Schema):
 
 
 class StoredDict(Schema):
-    """Pairs, since the order of the keys decides the order of the network's inputs."""
+    """A Dict, as `stored_space` writes it to a file.
+
+    It is a list of pairs, because the order of the keys is the order of the network's inputs.
+    """
 
     kind: Literal["Dict"] = "Dict"
     spaces: list[tuple[str | int, "StoredSpace"]]
@@ -147,8 +178,11 @@ def stored_space(space: Any) -> StoredSpace:
 
 
 def _bounds(array: np.ndarray) -> list[Bound]:
-    values = array.ravel()[: 1 if len(np.unique(array)) == 1 else None].tolist()
-    return [value + 0 if math.isfinite(value) else None for value in values]
+    values = array.ravel()
+    if len(np.unique(values)) == 1:
+        values = values[:1]
+    # Adding zero turns a boolean bound into an integer.
+    return [value + 0 if math.isfinite(value) else None for value in values.tolist()]
 
 
 def form(space: Space[Any], role: str) -> dict[Path, Any]:
