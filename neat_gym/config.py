@@ -14,8 +14,9 @@ from neat_gym.activations import Activation
 from neat_gym.errors import InputError, nearest
 
 PAPER_ONLY = "a setting of the 2002 algorithm alone"
-LEFT_TO_THE_TASK = ("population_size", "recurrent", "scale_observations")
-"""For these, None keeps what the task or the preset says. For the rest it is a value."""
+"""Marks the fields of `Config` that the default search does not read."""
+NONE_KEEPS_DEFAULT = ("population_size", "recurrent", "scale_observations")
+"""For these settings, None keeps the task's or the preset's value. For others it overrides."""
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 Coefficient = Annotated[float, Field(ge=0)]
@@ -25,7 +26,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 class Config(pydantic.BaseModel):
     """Settings to override. Only the fields given count: the rest come from the preset.
 
-    docs/settings.md says what each one does.
+    Users pass one to `train` or `Population`. docs/settings.md says what each setting does.
     """
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -99,13 +100,15 @@ class Config(pydantic.BaseModel):
 
     def in_use(self, preset: str | None) -> dict[str, Any]:
         """Every field that the preset's search reads, as plain data."""
-        return self.model_dump(mode="json", exclude=None if preset else PAPER_FIELDS)
+        unused = None if preset else PAPER_FIELDS
+        return self.model_dump(mode="json", exclude=unused)
 
     def __or__(self, other: "Config") -> "Config":
         """These settings, with those given in `other` on top."""
         merged = {key: getattr(self, key) for key in self.model_fields_set}
         for key in other.model_fields_set:
-            if (value := getattr(other, key)) is not None or key not in LEFT_TO_THE_TASK:
+            value = getattr(other, key)
+            if value is not None or key not in NONE_KEEPS_DEFAULT:
                 merged[key] = value
         return Config(**merged)
 
@@ -139,15 +142,19 @@ class Config(pydantic.BaseModel):
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
-    def _as_written(cls, value: Any, field: pydantic.ValidationInfo) -> Any:
-        if isinstance(value, bool) and field.field_name not in SWITCHES:
+    def _parse_value(cls, value: Any, field: pydantic.ValidationInfo) -> Any:
+        """Read a value as TOML and `--set` write it, and keep `true` from passing for 1."""
+        if isinstance(value, bool) and field.field_name not in BOOLEAN_FIELDS:
             raise ValueError("cannot be true or false")
         if isinstance(value, str) and field.field_name == "activations":
             return [name.strip() for name in value.split(",")]
-        return None if isinstance(value, str) and value == "auto" else value  # TOML has no null
+        if isinstance(value, str) and value == "auto":  # TOML has no null
+            return None
+        return value
 
 
 def _describe(fault: Any) -> str:
+    """One of pydantic's validation errors, as a phrase that names the setting."""
     message = str(fault["msg"]).removeprefix("Value error, ").removeprefix("Input ")
     if not fault["loc"]:
         return message
@@ -157,7 +164,7 @@ def _describe(fault: Any) -> str:
     return f"{key} {message}, got {fault['input']!r}"
 
 
-SWITCHES = {
+BOOLEAN_FIELDS = {
     key
     for key, field in Config.model_fields.items()
     if bool in (field.annotation, *get_args(field.annotation))
@@ -177,6 +184,7 @@ def resolve(preset: str | None, config: Config | None) -> Config:
         return PRESETS[preset]
     if not isinstance(config, Config):
         raise InputError(f"config must be a neat_gym.Config, got {type(config).__name__}")
-    if preset is None and (unused := sorted(config.model_fields_set & PAPER_FIELDS)):
+    unused = sorted(config.model_fields_set & PAPER_FIELDS)
+    if preset is None and unused:
         raise InputError(f"the default search has no {', '.join(unused)}: add the preset 'paper'")
     return PRESETS[preset] | config

@@ -21,7 +21,7 @@ from neat_gym.genome import starters
 from neat_gym.genome.crossover import crossed
 from neat_gym.genome.genes import Genomes, alone, restore_genomes
 from neat_gym.genome.genome import Genome
-from neat_gym.genome.rng import new_dice
+from neat_gym.genome.rng import new_kernel_rng
 from neat_gym.network.batch import Networks
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.network import Network
@@ -91,7 +91,9 @@ class Population:
                 f"not {n_inputs} and {n_outputs}"
             )
         starters.check_room(size, genome.n_links)
-        return starters.Origin(n_inputs, n_outputs, starters.adopted(genome.packed), inherited=True)
+        return starters.Origin(
+            n_inputs, n_outputs, starters.renumbered(genome.packed), inherited=True
+        )
 
     def _set_up(
         self, seed: int | None, preset: str | None, config: Config, encoding: Encoding
@@ -156,7 +158,7 @@ class Population:
 
         For studying the operators. The child does not join the population.
         """
-        packed, dice = parent.genome.packed, new_dice(self._rng)
+        packed, dice = parent.genome.packed, new_kernel_rng(self._rng)
         if mate is None:
             genes = mutated(packed.genes, packed.n_inputs, Rates.of(self.config), dice)
         else:

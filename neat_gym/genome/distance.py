@@ -9,9 +9,15 @@ from neat_gym.config import Config
 from neat_gym.genome.genes import NODE
 
 DIVIDE_FROM = {"one": math.inf, "size": 1.0, "size_from_20": 20.0}
+"""`Metric.divide_from` for each value of the setting `distance_divisor`."""
 
 
 class Metric(NamedTuple):
+    """The coefficients of the compatibility distance, in a form that kernels can take.
+
+    Both searches make one from their `Config` to sort genomes into species.
+    """
+
     excess: float
     disjoint: float
     weight: float
@@ -29,27 +35,38 @@ class Metric(NamedTuple):
             DIVIDE_FROM[config.distance_divisor],
         )
 
-    def most_unshared(self, threshold: float) -> float:
-        """The most links that only one of two genomes within `threshold` can have; maybe inf."""
-        least = min(self.excess, self.disjoint)
-        if least == 0 or self.divide_from < math.inf or not (count := threshold / least) < 1e9:
+    def max_unshared_links(self, threshold: float) -> float:
+        """How many excess and disjoint links two genomes can have and stay within `threshold`.
+
+        It is infinite where the metric sets no useful bound.
+        """
+        cost_per_link = min(self.excess, self.disjoint)
+        if cost_per_link == 0 or self.divide_from < math.inf:
             return math.inf
-        # Unless the arithmetic is exact, rounding may bring one more under the threshold.
-        exact = self.excess.is_integer() and self.disjoint.is_integer()
-        return math.ceil(count) - 1 if exact else math.floor(count * (1 + 1e-12))
+        count = threshold / cost_per_link
+        if count >= 1e9:
+            return math.inf
+        if self.excess.is_integer() and self.disjoint.is_integer():
+            return math.ceil(count) - 1
+        # With fractional coefficients, rounding may bring one more link under the threshold.
+        return math.floor(count * (1 + 1e-12))
 
 
 @inline
 def distance(a: Records, b: Records, metric: Metric) -> float:
-    """c1 E / N + c2 D / N + c3 W over the links, plus a term for nodes whose functions differ."""
-    i = j = matching = only_a = only_b = other_functions = 0
-    weight_gap = 0.0
+    """c1 E / N + c2 D / N + c3 W over the links, plus a term for differing activations."""
+    i = j = 0
+    matching = 0
+    only_a = only_b = 0
+    differing_activations = 0
+    weight_difference = 0.0
     while i < len(a) and j < len(b):
         if a[i].innovation == b[j].innovation:
             matching += a[i].kind != NODE
-            weight_gap += abs(a[i].weight - b[j].weight)
-            other_functions += a[i].activation != b[j].activation
-            i, j = i + 1, j + 1
+            weight_difference += abs(a[i].weight - b[j].weight)
+            differing_activations += a[i].activation != b[j].activation
+            i += 1
+            j += 1
         elif a[i].innovation < b[j].innovation:
             only_a += a[i].kind != NODE
             i += 1
@@ -67,5 +84,5 @@ def distance(a: Records, b: Records, metric: Metric) -> float:
     size = matching + max(only_a, only_b)
     if size >= metric.divide_from:
         structure /= size
-    weights = metric.weight * weight_gap / max(matching, 1)
-    return float(structure + weights + metric.activation * other_functions)
+    weights = metric.weight * weight_difference / max(matching, 1)
+    return float(structure + weights + metric.activation * differing_activations)

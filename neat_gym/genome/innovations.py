@@ -9,14 +9,20 @@ from neat_gym._internal.jit import helper, inline, kernel
 from neat_gym.genome.genes import DELAYED, Genomes
 
 STARTING_NODE = np.iinfo(np.int64).min
+"""The key of node 0. The other nodes that a run starts with count up from it."""
 EMPTY = -1
 
 
 class Innovations(NamedTuple):
-    """A hash table that kernels can add to. `keys[n]` is the change that got number `n`."""
+    """A run's innovation numbers, as a hash table that kernels can add to.
+
+    Each search owns one, and its structural mutations look up their numbers in it.
+    """
 
     keys: Ints
+    """`keys[n]` encodes the structural change that got number `n`."""
     buckets: Ints
+    """Innovation numbers, placed by the hash of their key, or EMPTY."""
     used: Ints
     """One element: how many numbers have been given out."""
     marks: Ints
@@ -24,16 +30,21 @@ class Innovations(NamedTuple):
 
     @property
     def history(self) -> Ints:
-        """All that `from_history` needs. Later additions leave it as it is."""
+        """The keys so far, from which `from_history` rebuilds the table. They never change."""
         return self.keys[: self.used[0]]
 
     @staticmethod
     def from_history(history: Ints, room: int = 0) -> "Innovations":
         capacity = 1 << (len(history) + room).bit_length()
-        keys, marks = np.empty(capacity, np.int64), np.empty(capacity, np.int64)
+        keys = np.empty(capacity, np.int64)
         keys[: len(history)] = history
-        table = Innovations(keys, np.full(2 * capacity, EMPTY), np.array([len(history)]), marks)
-        _index(table)
+        table = Innovations(
+            keys=keys,
+            buckets=np.full(2 * capacity, EMPTY),
+            used=np.array([len(history)]),
+            marks=np.empty(capacity, np.int64),
+        )
+        _fill_buckets(table)
         return table
 
     @staticmethod
@@ -42,7 +53,7 @@ class Innovations(NamedTuple):
         return Innovations.from_history(STARTING_NODE + np.arange(n_nodes))
 
     def with_room(self, additions: int) -> "Innovations":
-        """This table, or a larger copy: kernels cannot grow one."""
+        """This table if `additions` more fit, or else a larger copy. Kernels cannot grow one."""
         if self.used[0] + additions <= len(self.keys):
             return self
         return Innovations.from_history(self.history, additions)
@@ -57,7 +68,7 @@ def restore_innovations(history: Ints, genomes: Genomes) -> Innovations:
 
 @inline
 def _bucket(table: Innovations, key: int) -> int:
-    """Where `key` is, or else where it belongs."""
+    """The bucket that holds `key`, or else the empty one where it belongs."""
     mask = len(table.buckets) - 1
     bucket = (((key ^ (key >> 29)) * 0x2545F4914F6CDD1D) >> 32) & mask
     while table.buckets[bucket] != EMPTY and table.keys[table.buckets[bucket]] != key:
@@ -66,13 +77,14 @@ def _bucket(table: Innovations, key: int) -> int:
 
 
 @kernel
-def _index(table: Innovations) -> None:
+def _fill_buckets(table: Innovations) -> None:
     for number in range(table.used[0]):
         table.buckets[_bucket(table, table.keys[number])] = number
 
 
 @helper
 def _number(table: Innovations, key: int) -> int:
+    """The number of `key`. A key that is new gets the next number."""
     bucket = _bucket(table, key)
     if table.buckets[bucket] == EMPTY:
         table.buckets[bucket] = table.used[0]
@@ -83,10 +95,14 @@ def _number(table: Innovations, key: int) -> int:
 
 @inline
 def link_number(table: Innovations, source: int, target: int, kind: int) -> int:
+    """The innovation number of a link."""
     return _number(table, source << 32 | target << 1 | (kind == DELAYED))
 
 
 @inline
 def node_number(table: Innovations, split_link: int, earlier_splits: int) -> int:
-    """A link that is enabled again can be split again, which must make another node."""
+    """The id of the node that splits a link.
+
+    A link that is enabled again can be split again. Counting its splits gives each a new node.
+    """
     return _number(table, -1 - (split_link << 24 | earlier_splits))

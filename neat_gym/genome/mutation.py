@@ -1,7 +1,8 @@
 """Mutations of one genome.
 
-A genome that may grow is the first `length` genes of a longer array, and each such mutation
-returns the new length. Forward links, the disabled ones too, never form a cycle.
+Kernels cannot allocate, so a genome that may grow is the first `length` genes of a longer array,
+and a mutation that adds genes returns the new length. Forward links never form a cycle, even if
+the disabled ones are counted.
 """
 
 from typing import Any
@@ -11,11 +12,12 @@ from neat_gym._internal.jit import as_int, helper, inline
 from neat_gym._internal.maths import clip
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE
 from neat_gym.genome.innovations import Innovations, link_number, node_number
-from neat_gym.genome.rng import Dice, below, roll, within
+from neat_gym.genome.rng import KernelRng, integer_below, uniform, uniform_within
 
 LINK_ATTEMPTS = 20
 NOT_FOUND = -1
 ANY_NODE, ENABLED_LINK, DISABLED_LINK = range(3)
+"""The classes of gene that a mutation can pick from."""
 
 
 @inline
@@ -34,9 +36,9 @@ def count_genes(genes: Records, wanted: int) -> int:
 
 
 @helper
-def pick_gene(genes: Records, wanted: int, dice: Dice) -> int:
-    """The position of a random gene of the wanted class."""
-    skip = below(dice, count_genes(genes, wanted))
+def pick_gene(genes: Records, wanted: int, rng: KernelRng) -> int:
+    """The position of a random gene of the wanted class, or NOT_FOUND if there is none."""
+    skip = integer_below(rng, count_genes(genes, wanted))
     for position in range(len(genes)):
         skip -= _class_of(genes[position]) == wanted
         if skip < 0:
@@ -52,15 +54,19 @@ def _make_room(genes: Records, length: int, innovation: int) -> int:
         genes[position] = genes[position - 1]
         position -= 1
     gene = genes[position]
-    gene.innovation, gene.enabled = innovation, True
-    gene.source = gene.target = gene.activation = gene.weight = 0
+    gene.innovation = innovation
+    gene.enabled = True
+    gene.source = gene.target = 0
+    gene.activation = 0
+    gene.weight = 0
     return position
 
 
 @helper
 def insert_node(genes: Records, length: int, node: int, activation: int) -> int:
     gene = genes[_make_room(genes, length, node)]
-    gene.kind, gene.activation = NODE, activation
+    gene.kind = NODE
+    gene.activation = activation
     return length + 1
 
 
@@ -71,13 +77,15 @@ def insert_link(
     """`link` is (source, target, kind)."""
     source, target, kind = link
     gene = genes[_make_room(genes, length, link_number(table, source, target, kind))]
-    gene.source, gene.target, gene.kind, gene.weight = source, target, kind, weight
+    gene.source, gene.target = source, target
+    gene.kind = kind
+    gene.weight = weight
     return length + 1
 
 
 @helper
 def _leads_to(genes: Records, start: int, goal: int, marks: Ints) -> bool:
-    """Whether forward links lead from one node to another, neither being an input."""
+    """Whether forward links lead from `start` to `goal`. Neither may be an input."""
     for gene in genes:
         marks[gene.innovation] = marks[gene.source] = 0
     marks[start] = 1
@@ -101,21 +109,22 @@ def _has_link(genes: Records, source: int, target: int, kind: int) -> bool:
 
 @helper
 def find_new_link(
-    genes: Records, shape: tuple[int, int], kind: int, marks: Ints, dice: Dice
+    genes: Records, shape: tuple[int, int], kind: int, marks: Ints, rng: KernelRng
 ) -> tuple[int, int, int]:
     """A random (source, target, kind) that the genome can take; the source is NOT_FOUND if none.
 
     `shape` is (inputs, outputs). Outputs feed only delayed links, and inputs only forward ones.
     """
     n_inputs, n_outputs = shape
+    # The possible sources are the sensors (inputs and bias), then the nodes not skipped.
     skipped = n_outputs if kind == FORWARD else 0
     n_sensors = n_inputs + 1 if kind == FORWARD else 0
     n_sources = n_sensors + count_genes(genes, ANY_NODE) - skipped
     for _ in range(LINK_ATTEMPTS):
-        source = below(dice, n_sources)
+        source = integer_below(rng, n_sources)
         if source >= n_sensors:
-            source = int(genes[skipped + pick_gene(genes[skipped:], ANY_NODE, dice)].innovation)
-        target = int(genes[pick_gene(genes, ANY_NODE, dice)].innovation)
+            source = int(genes[skipped + pick_gene(genes[skipped:], ANY_NODE, rng)].innovation)
+        target = int(genes[pick_gene(genes, ANY_NODE, rng)].innovation)
         if _has_link(genes, source, target, kind):
             continue
         if kind == DELAYED or source <= n_inputs or not _leads_to(genes, target, source, marks):
@@ -139,15 +148,16 @@ def unused_node(genes: Records, split_link: int, table: Innovations) -> int:
 
 @helper
 def add_node(
-    genes: Records, length: int, n_inputs: int, activation: int, table: Innovations, dice: Dice
+    genes: Records, length: int, n_inputs: int, activation: int, table: Innovations, rng: KernelRng
 ) -> int:
-    """Split a random link: weight 1 and any delay on the way in, the old weight on the way out.
+    """Split a random link with a new node.
 
-    A link from the bias is passed over, since the new node would only be another constant.
+    The link into the node has weight 1 and keeps any delay. The link out has the old weight. Links
+    from the bias are avoided, because a node on one would only be another constant.
     """
     position = NOT_FOUND
     for _ in range(LINK_ATTEMPTS):
-        position = pick_gene(genes[:length], ENABLED_LINK, dice)
+        position = pick_gene(genes[:length], ENABLED_LINK, rng)
         if position == NOT_FOUND or genes[position].source != n_inputs:
             break
     if position == NOT_FOUND:
@@ -155,7 +165,8 @@ def add_node(
     old = genes[position]
     old.enabled = False
     source, target = as_int(old.source), as_int(old.target)
-    kind, weight = as_int(old.kind), old.weight
+    kind = as_int(old.kind)
+    weight = old.weight
     node = unused_node(genes[:length], as_int(old.innovation), table)
     length = insert_node(genes, length, node, activation)
     length = insert_link(genes, length, (source, node, kind), 1.0, table)
@@ -163,32 +174,35 @@ def add_node(
 
 
 @helper
-def switch_link(genes: Records, state: int, dice: Dice) -> None:
+def switch_link(genes: Records, state: int, rng: KernelRng) -> None:
     """Disable a random ENABLED_LINK, or enable a random DISABLED_LINK."""
-    position = pick_gene(genes, state, dice)
+    position = pick_gene(genes, state, rng)
     if position != NOT_FOUND:
         genes[position].enabled = state == DISABLED_LINK
 
 
 @helper
 def weight_scale(source: int, kind: int, n_inputs: int, rates: Any) -> float:
-    """The bias and fed-back values are of full size, where a sensor's reading may be small."""
+    """The factor on a link's random weights and perturbations.
+
+    An input may be small and so need a large weight, but the bias and delayed values are about 1.
+    """
     return float(rates.inner_weight_scale if source == n_inputs or kind == DELAYED else 1.0)
 
 
 @helper
-def mutate_weights(genes: Records, n_inputs: int, rates: Any, dice: Dice) -> None:
+def mutate_weights(genes: Records, n_inputs: int, rates: Any, rng: KernelRng) -> None:
     """Perturb or redraw weights. `rates` has the weight fields of `Config`."""
     redrawn = rates.mutated_weight_share * rates.redrawn_weight_share
     # Each genome draws its own bound, so that both coarse and fine steps are always being tried.
-    bound = rates.perturbation * (1.0 - roll(dice)) ** rates.perturbation_skew
+    bound = rates.perturbation * (1.0 - uniform(rng)) ** rates.perturbation_skew
     for gene in genes:
         if gene.kind == NODE:
             continue
-        luck = roll(dice)
+        draw = uniform(rng)
         scale = weight_scale(as_int(gene.source), as_int(gene.kind), n_inputs, rates)
-        if luck < redrawn:
-            gene.weight = scale * within(dice, rates.weight_range)
-        elif luck < rates.mutated_weight_share:
-            moved = gene.weight + scale * within(dice, bound)
+        if draw < redrawn:
+            gene.weight = scale * uniform_within(rng, rates.weight_range)
+        elif draw < rates.mutated_weight_share:
+            moved = gene.weight + scale * uniform_within(rng, bound)
             gene.weight = clip(moved, -rates.weight_limit, rates.weight_limit)

@@ -1,6 +1,7 @@
 """Random numbers for kernels: a SplitMix64 stream, seeded from the run's generator.
 
-Handing a NumPy generator to a kernel takes 20 microseconds, as long as breeding 150 genomes.
+Kernels do not take the NumPy generator itself, because passing one in costs 20 microseconds,
+which is as long as breeding 150 genomes.
 """
 
 import numpy as np
@@ -9,27 +10,32 @@ from numpy.typing import NDArray
 
 from neat_gym._internal.jit import inline
 
-Dice = NDArray[np.uint64]
+KernelRng = NDArray[np.uint64]
+"""The stream's state: one integer, held in an array so that a kernel can advance it."""
 
 
-def new_dice(rng: Generator) -> Dice:
-    return rng.bit_generator.random_raw(1)
+def new_kernel_rng(generator: Generator) -> KernelRng:
+    return generator.bit_generator.random_raw(1)
 
 
 @inline
-def roll(dice: Dice) -> float:
-    """Uniform in [0, 1)."""
-    bits = dice[0] = dice[0] + np.uint64(0x9E3779B97F4A7C15)
+def uniform(rng: KernelRng) -> float:
+    """A random number in [0, 1)."""
+    bits = rng[0] + np.uint64(0x9E3779B97F4A7C15)
+    rng[0] = bits
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    bits = bits ^ (bits >> np.uint64(31))
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
 
 
 @inline
-def below(dice: Dice, count: int) -> int:
-    return int(roll(dice) * count)
+def integer_below(rng: KernelRng, count: int) -> int:
+    """A random integer in [0, count)."""
+    return int(uniform(rng) * count)
 
 
 @inline
-def within(dice: Dice, bound: float) -> float:
-    return (2.0 * roll(dice) - 1.0) * bound
+def uniform_within(rng: KernelRng, bound: float) -> float:
+    """A random number in [-bound, bound)."""
+    return (2.0 * uniform(rng) - 1.0) * bound

@@ -15,17 +15,21 @@ from neat_gym.genome.genes import FORWARD, GENE, NODE, Genomes, alone
 from neat_gym.genome.innovations import Innovations, link_number
 
 RANDOM_LINK_SHARE = 0.5
+"""The chance that a genome with a random starting structure has each possible link."""
 
 
 class Origin(NamedTuple):
-    """What a search starts from."""
+    """What a search starts from: the genomes' shape, and perhaps a given genome.
+
+    `Population` passes one to `Search.start`.
+    """
 
     n_inputs: int
     n_outputs: int
     genes: Records | None = None
-    """A structure to use in place of the search's own first one, ready for `begin_history`."""
+    """A structure to use in place of the search's own. Its links are not yet numbered."""
     inherited: bool = False
-    """Whether its weights count too. The first generation then includes this very genome."""
+    """Whether the weights of `genes` are kept too. If so, the first generation includes it."""
 
 
 def activation_codes(config: Config) -> Ints:
@@ -34,9 +38,12 @@ def activation_codes(config: Config) -> Ints:
 
 
 def begin_history(genes: Records) -> Innovations:
-    """Number the links of a run's first genome, whose nodes come first and have consecutive ids."""
-    table = Innovations.starting_with(int(genes["innovation"][genes["kind"] == NODE].max()) + 1)
-    table = table.with_room(len(genes))
+    """Start a run's innovation table, and number the links of its first genome in place.
+
+    The genome's nodes must come before its links and have consecutive ids.
+    """
+    last_node = int(genes["innovation"][genes["kind"] == NODE].max())
+    table = Innovations.starting_with(last_node + 1).with_room(len(genes))
     number_links(genes, table)
     return table
 
@@ -53,12 +60,15 @@ def wired(nodes: range, activation: int, sources: Ints, targets: Ints) -> Record
     genes = np.zeros(len(nodes) + len(sources), GENE)
     genes["enabled"] = True
     node_genes, links = genes[: len(nodes)], genes[len(nodes) :]
-    node_genes["innovation"], node_genes["activation"] = nodes, activation
-    links["source"], links["target"], links["kind"] = sources, targets, FORWARD
+    node_genes["innovation"] = nodes
+    node_genes["activation"] = activation
+    links["source"], links["target"] = sources, targets
+    links["kind"] = FORWARD
     return genes
 
 
 def check_room(count: int, n_links: int) -> None:
+    """Refuse a first generation that would not fit in memory."""
     if count * n_links > MAX_STARTING_LINKS:
         raise InputError(
             f"{count:,} genomes of {n_links:,} links each pass the limit of "
@@ -69,21 +79,23 @@ def check_room(count: int, n_links: int) -> None:
 def fully_wired(
     n_inputs: int, n_outputs: int, n_hidden: int, activation: int, count: int
 ) -> Records:
-    """Inputs and bias into every node, and one hidden layer into every output.
+    """Genes that link the inputs and the bias to every node, and each hidden node to every output.
 
-    Refuses a size of which `count` genomes would not fit in memory.
+    Raises InputError if `count` such genomes would not fit in memory.
     """
     check_room(count, (n_inputs + 1) * (n_outputs + n_hidden) + n_hidden * n_outputs)
-    n_sensors, first_hidden = n_inputs + 1, n_inputs + 1 + n_outputs
+    n_sensors = n_inputs + 1
+    first_hidden = n_sensors + n_outputs
     nodes = range(n_sensors, first_hidden + n_hidden)
-    into, sensors = np.divmod(np.arange(len(nodes) * n_sensors), n_sensors)
+    fed_nodes, sensors = np.divmod(np.arange(len(nodes) * n_sensors), n_sensors)
     hidden, outputs = np.divmod(np.arange(n_hidden * n_outputs), n_outputs)
     sources = np.concatenate([sensors, first_hidden + hidden])
-    return wired(nodes, activation, sources, n_sensors + np.concatenate([into, outputs]))
+    targets = n_sensors + np.concatenate([fed_nodes, outputs])
+    return wired(nodes, activation, sources, targets)
 
 
-def adopted(genomes: Genomes) -> Records:
-    """A genome from another run with consecutive node ids, ready for `begin_history`."""
+def renumbered(genomes: Genomes) -> Records:
+    """The genes of a genome from another run, with the node ids that `begin_history` needs."""
     is_node = genomes.genes["kind"] == NODE
     nodes, links = genomes.genes[is_node], genomes.genes[~is_node]
     old_ids = np.concatenate([np.arange(genomes.n_inputs + 1), nodes["innovation"]])
@@ -96,13 +108,15 @@ def copies(genes: Records, count: int, n_inputs: int, n_outputs: int) -> Genomes
     return alone(genes, n_inputs, n_outputs).take(np.zeros(count, np.int64))
 
 
-def thinned(genomes: Genomes, most_hidden: int, rng: Generator) -> Genomes:
-    """Fully wired genomes cut down to 1 to `most_hidden` hidden nodes and random links."""
+def thinned(genomes: Genomes, max_hidden: int, rng: Generator) -> Genomes:
+    """Fully wired genomes cut down to 1 to `max_hidden` hidden nodes and random links."""
     genes = genomes.genes.reshape(genomes.size, -1)
     last_output = genomes.n_inputs + genomes.n_outputs
-    last_node = last_output + rng.integers(1, most_hidden + 1, (genomes.size, 1))
+    last_node = last_output + rng.integers(1, max_hidden + 1, (genomes.size, 1))
     is_node = genes["kind"] == NODE
-    newest = np.where(is_node, genes["innovation"], np.maximum(genes["source"], genes["target"]))
-    kept = (newest <= last_node) & (is_node | (rng.random(genes.shape) < RANDOM_LINK_SHARE))
+    highest_node = np.where(
+        is_node, genes["innovation"], np.maximum(genes["source"], genes["target"])
+    )
+    kept = (highest_node <= last_node) & (is_node | (rng.random(genes.shape) < RANDOM_LINK_SHARE))
     offsets = np.concatenate([[0], kept.sum(axis=1).cumsum()])
     return genomes._replace(genes=genes[kept], offsets=offsets)

@@ -29,8 +29,8 @@ def never_inheriting(search, genes, parent, size):
 
 WITHOUT = {
     "Nothing": {},
-    "Covariance between weights": {"gaussian.MOST_FULL_DIMENSIONS": 0},
-    "Mirrored sampling": {"gaussian.FEWEST_MIRRORED": 10**9},
+    "Covariance between weights": {"gaussian.MAX_FULL_DIMENSIONS": 0},
+    "Mirrored sampling": {"gaussian.MIN_MIRRORED": 10**9},
     "Both bounds on the step": {"species.NARROWEST": 1e-9, "species.WIDEST": 1e3},
     "Growth": {"search.AdaptiveSearch._grown": lambda search, genes: genes},
     "Inheritance": {"search.AdaptiveSearch._inheriting": never_inheriting},

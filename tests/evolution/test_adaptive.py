@@ -14,9 +14,9 @@ def minimise(function, n, generations, count=12):
     rng = np.random.default_rng(0)
     gaussian = Gaussian.around(np.ones(n), np.ones(n))
     for _ in range(generations):
-        tried = sample(gaussian, count, rng)
+        samples = sample(gaussian, count, rng)
         gaussian = cma.updated(
-            gaussian, tried, -function(gaussian.mean + gaussian.step * tried.moves)
+            gaussian, samples, -function(gaussian.mean + gaussian.step * samples.moves)
         )
     return gaussian
 

@@ -9,7 +9,7 @@ from neat_gym import Config, Population
 from neat_gym._internal.jit import kernel
 from neat_gym.genome.crossover import cross
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE
-from neat_gym.genome.rng import new_dice
+from neat_gym.genome.rng import new_kernel_rng
 from support import ALL_ACTIVATIONS, drift, drifting, with_links
 
 QUIET = dict.fromkeys(
@@ -95,14 +95,14 @@ def test_mutations_happen_at_their_stated_rates():
 
 
 @kernel
-def cross_many(fitter, other, children, averaging, dice):
+def cross_many(fitter, other, children, averaging, rng):
     for child in children:
-        cross(fitter, other, child, averaging, 0.75, dice)
+        cross(fitter, other, child, averaging, 0.75, rng)
 
 
 def children_of(fitter, other, averaging=False):
     children = np.zeros((2000, len(fitter)), fitter.dtype)
-    cross_many(fitter, other, children, averaging, new_dice(np.random.default_rng(0)))
+    cross_many(fitter, other, children, averaging, new_kernel_rng(np.random.default_rng(0)))
     return children
 
 

@@ -15,45 +15,61 @@ from neat_gym._internal.maths import exp
 from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, add_scaled, scale, stride_for
 
 PARENT_SHARE = 1 / 3
-"""Below the usual half, which would outvote a rare good genome on a plateau."""
+"""The share of samples that get a positive weight. With the usual half, a rare good genome on a
+plateau would count for too little against the rest."""
 PLATEAU_WIDENING = 1.2
+"""When all samples tie, the step grows by this factor, to look for a slope further away."""
 
 
 class Rates(NamedTuple):
-    good: Floats
-    bad: Floats
-    """Running sums from the best rank on: of the positive weights, and of the negative ones."""
-    step_path: float
-    damping: float
-    covariance_path: float
-    rank_one: float
-    rank_mu: float
-    expected_norm: float
+    """The constants of CMA-ES for one number of dimensions and of samples.
+
+    `updated` looks them up, and passes them to its kernel.
+    """
+
+    positive_sums: Floats
+    """Running sums of the positive weights, from zero and then from the best rank on."""
+    negative_sums: Floats
+    """The same for the negative weights."""
+    step_path: float  # c_sigma
+    damping: float  # d_sigma
+    covariance_path: float  # c_c
+    rank_one: float  # c_1
+    rank_mu: float  # c_mu
+    expected_norm: float  # E||N(0, I)||
     stride: int
+    """2 if the samples come in opposite pairs, or else 1."""
+
+
+def _effective_count(weights: Floats) -> float:
+    """mu_eff: the number of equal weights that would average out as much noise as these."""
+    return float(weights.sum() ** 2 / (weights * weights).sum())
 
 
 @functools.lru_cache(256)
 def _rates(n: int, count: int, diagonal: bool, stride: int) -> Rates:
-    ranks = np.array([math.log(rank) for rank in range(1, count + 1)])
-    weights = math.log(max(1.5, PARENT_SHARE * (count + 1))) - ranks  # (49)
-    good, bad = weights.clip(min=0), weights.clip(max=0)
-    effective, bad_effective = (float(w.sum() ** 2 / (w * w).sum()) for w in (good, bad))
-    speed_up = (n + 2) / 3 if diagonal else 1.0  # Ros and Hansen 2008
-    rank_one = min(0.5, speed_up * 2 / ((n + 1.3) ** 2 + effective))  # (57)
-    rank_mu = 2 * (effective - 1.75 + 1 / effective) / ((n + 2) ** 2 + effective)  # (58)
+    log_ranks = np.array([math.log(rank) for rank in range(1, count + 1)])
+    weights = math.log(max(1.5, PARENT_SHARE * (count + 1))) - log_ranks  # (49)
+    positive = weights.clip(min=0)
+    negative = weights.clip(max=0)
+    mu_eff = _effective_count(positive)
+    # A diagonal has fewer entries to learn, so it may learn faster (Ros and Hansen 2008).
+    speed_up = (n + 2) / 3 if diagonal else 1.0
+    rank_one = min(0.5, speed_up * 2 / ((n + 1.3) ** 2 + mu_eff))  # (57)
+    rank_mu = 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff)  # (58)
     rank_mu = min(0.9 - rank_one, speed_up * rank_mu)
-    bad_total = min(  # (50 to 53); the last keeps the covariance positive definite
+    negative_total = min(  # (50 to 53); the last keeps the covariance positive definite
         1 + rank_one / rank_mu,
-        1 + 2 * bad_effective / (effective + 2),
+        1 + 2 * _effective_count(negative) / (mu_eff + 2),
         0.9 * (1 - rank_one - rank_mu) / (n * rank_mu),
     )
-    step_path = (effective + 2) / (n + effective + 5)  # (55)
+    step_path = (mu_eff + 2) / (n + mu_eff + 5)  # (55)
     return Rates(
-        good=np.append(0.0, good / good.sum()).cumsum(),
-        bad=np.append(0.0, -bad_total * bad / bad.sum()).cumsum(),
+        positive_sums=np.append(0.0, positive / positive.sum()).cumsum(),
+        negative_sums=np.append(0.0, -negative_total * negative / negative.sum()).cumsum(),
         step_path=step_path,
-        damping=1 + 2 * max(0.0, math.sqrt((effective - 1) / (n + 1)) - 1) + step_path,
-        covariance_path=(4 + effective / n) / (n + 4 + 2 * effective / n),  # (56)
+        damping=1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (n + 1)) - 1) + step_path,
+        covariance_path=(4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n),  # (56)
         rank_one=rank_one,
         rank_mu=rank_mu,
         expected_norm=math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n * n)),
@@ -61,15 +77,18 @@ def _rates(n: int, count: int, diagonal: bool, stride: int) -> Rates:
     )
 
 
-def updated(gaussian: Gaussian, tried: Sample, fitness: Floats) -> Gaussian:
-    (count, n), worst_first = tried.draws.shape, fitness.argsort()
-    if fitness[worst_first[0]] == fitness[worst_first[-1]]:  # a plateau: look further afield
+def updated(gaussian: Gaussian, samples: Sample, fitness: Floats) -> Gaussian:
+    """A new Gaussian, moved toward the fitter samples. The old one is left as it is."""
+    worst_first = fitness.argsort()
+    if fitness[worst_first[0]] == fitness[worst_first[-1]]:
         return gaussian._replace(step=gaussian.step * PLATEAU_WIDENING)
-    mean, step, covariance, step_path, path = gaussian
-    new = Gaussian(mean.copy(), step, covariance.copy(), step_path.copy(), path.copy())
-    rates, weights = _rates(n, count, len(covariance) == 1, stride_for(count)), np.empty((2, count))
-    step = _adapt(new, tried, fitness, worst_first, rates, weights)
-    return Gaussian(new.mean, step, *new[2:])
+    mean, step, covariance, step_path, covariance_path = gaussian
+    new = Gaussian(mean.copy(), step, covariance.copy(), step_path.copy(), covariance_path.copy())
+    count, n = samples.draws.shape
+    diagonal = len(covariance) == 1
+    rates = _rates(n, count, diagonal, stride_for(count))
+    step = _adapt(new, samples, fitness, worst_first, rates, np.empty((2, count)))
+    return Gaussian(new.mean, step, new.covariance, new.step_path, new.covariance_path)
 
 
 @inline
@@ -81,31 +100,34 @@ def _squared_length(values: Floats) -> float:
 
 
 @inline
-def _weigh(fitness: Floats, worst_first: Ints, totals: Floats, weights: Floats) -> None:
-    """Each candidate's weight. Ties share theirs, so the order asked in decides nothing."""
-    order, first = worst_first[::-1], 0
+def _weights_by_rank(fitness: Floats, worst_first: Ints, sums: Floats, weights: Floats) -> None:
+    """Write each sample's weight. Tied samples share theirs, so that their order has no effect."""
+    order = worst_first[::-1]
+    first = 0
     for end in range(1, len(order) + 1):
         if end == len(order) or fitness[order[end]] != fitness[order[first]]:
             for rank in range(first, end):
-                weights[order[rank]] = (totals[end] - totals[first]) / (end - first)
+                weights[order[rank]] = (sums[end] - sums[first]) / (end - first)
             first = end
 
 
 @inline
-def _reach(good: Floats, stride: int) -> float:
-    """What makes the weighted draws standard normal when the ranking is random.
+def _path_factor(weights: Floats, stride: int) -> float:
+    """The factor that makes the weighted sum of draws standard normal under a random ranking.
 
-    The two of a pair partly cancel. Ignoring that would shrink the step wherever there is noise.
+    For independent samples it is sqrt(mu_eff). Samples come in opposite pairs, which partly cancel.
+    The step-size update corrects for that here; otherwise noisy fitness would shrink the step.
     """
     total = 1e-9
-    for first in range(0, len(good), stride):
-        opposed = stride == 2 and first + 1 < len(good)
-        total += (good[first] - (good[first + 1] if opposed else 0.0)) ** 2
+    for first in range(0, len(weights), stride):
+        is_pair = stride == 2 and first + 1 < len(weights)
+        opposite_weight = weights[first + 1] if is_pair else 0.0
+        total += (weights[first] - opposite_weight) ** 2
     return 1 / math.sqrt(total)
 
 
 @inline
-def _stretch(covariance: Floats, weight: float, move: Floats) -> None:
+def _add_outer_product(covariance: Floats, weight: float, move: Floats) -> None:
     for index in range(len(move)):
         if len(covariance) == 1:
             covariance[0, index] += weight * move[index] * move[index]
@@ -115,54 +137,64 @@ def _stretch(covariance: Floats, weight: float, move: Floats) -> None:
 
 @inline
 def _normalise(gaussian: Gaussian) -> float:
-    """Make the variances average one, and return the factor that the step must take on."""
-    covariance, n, total = gaussian.covariance, len(gaussian.mean), 0.0
+    """Scale the variances to a mean of one, and return the factor on the step that undoes it."""
+    covariance = gaussian.covariance
+    n = len(gaussian.mean)
+    trace = 0.0
     for index in range(n):
         row = covariance[index % len(covariance)]
-        row[index] *= 1 + 1e-12  # bounds the condition number, or rounding would end the factoring
-        total += row[index]
+        # This bounds the condition number. Rounding would otherwise break the factorisation.
+        row[index] *= 1 + 1e-12
+        trace += row[index]
     for index in range(len(covariance)):
-        scale(covariance[index], n / total)
-    scale(gaussian.covariance_path, math.sqrt(n / total))
-    return math.sqrt(total / n)
+        scale(covariance[index], n / trace)
+    scale(gaussian.covariance_path, math.sqrt(n / trace))
+    return math.sqrt(trace / n)
 
 
 @kernel
 def _adapt(
     gaussian: Gaussian,
-    tried: Sample,
+    samples: Sample,
     fitness: Floats,
     worst_first: Ints,
     rates: Rates,
-    weights: Floats,
+    scratch: Floats,
 ) -> float:
     """Update the arrays of `gaussian` in place, and return its next step."""
-    mean, step, covariance, step_path, path = gaussian
-    good, bad, n = weights[0], weights[1], len(mean)
-    _weigh(fitness, worst_first, rates.good, good)
-    _weigh(fitness, worst_first, rates.bad, bad)
-    reach = _reach(good, rates.stride)
+    mean, step, covariance, step_path, covariance_path = gaussian
+    n = len(mean)
+    positive, negative = scratch[0], scratch[1]
+    _weights_by_rank(fitness, worst_first, rates.positive_sums, positive)
+    _weights_by_rank(fitness, worst_first, rates.negative_sums, negative)
+    path_factor = _path_factor(positive, rates.stride)
 
-    c = rates.step_path
-    scale(step_path, 1 - c)
-    for candidate, weight in enumerate(good):
-        add_scaled(mean, step * weight, tried.moves[candidate])  # (42)
-        add_scaled(
-            step_path, math.sqrt(c * (2 - c)) * reach * weight, tried.draws[candidate]
-        )  # (43)
-    length = math.sqrt(_squared_length(step_path)) / rates.expected_norm
-    step *= exp(min(1.0, c / rates.damping * (length - 1)))  # (44)
+    # The mean and the step size.
+    c_sigma = rates.step_path
+    gain = math.sqrt(c_sigma * (2 - c_sigma))
+    scale(step_path, 1 - c_sigma)
+    for candidate, weight in enumerate(positive):
+        add_scaled(mean, step * weight, samples.moves[candidate])  # (42)
+        add_scaled(step_path, gain * path_factor * weight, samples.draws[candidate])  # (43)
+    path_length = math.sqrt(_squared_length(step_path)) / rates.expected_norm
+    step *= exp(min(1.0, c_sigma / rates.damping * (path_length - 1)))  # (44)
 
-    c, steady = rates.covariance_path, length < 1.4 + 2 / (n + 1)
-    gain, withheld = (math.sqrt(c * (2 - c)), 0.0) if steady else (0.0, c * (2 - c))
-    lost = rates.rank_one * (1 - withheld) + rates.rank_mu * (1 + rates.bad[-1])
-    scale(path, 1 - c)
+    # The covariance. Its path takes nothing in while the step is growing fast (h_sigma is 0).
+    c_c = rates.covariance_path
+    if path_length < 1.4 + 2 / (n + 1):
+        gain = math.sqrt(c_c * (2 - c_c))
+        withheld = 0.0
+    else:
+        gain = 0.0
+        withheld = c_c * (2 - c_c)
+    decay = rates.rank_one * (1 - withheld) + rates.rank_mu * (1 + rates.negative_sums[-1])
+    scale(covariance_path, 1 - c_c)
     for index in range(len(covariance)):
-        scale(covariance[index], 1 - lost)
-    for candidate, weight in enumerate(good):
-        draw, move = tried.draws[candidate], tried.moves[candidate]
-        add_scaled(path, gain * reach * weight, move)  # (45)
-        against = bad[candidate] * n / (_squared_length(draw) + 1e-12)  # (46)
-        _stretch(covariance, rates.rank_mu * (weight + against), move)  # (47)
-    _stretch(covariance, rates.rank_one, path)
+        scale(covariance[index], 1 - decay)
+    for candidate, weight in enumerate(positive):
+        draw, move = samples.draws[candidate], samples.moves[candidate]
+        add_scaled(covariance_path, gain * path_factor * weight, move)  # (45)
+        negative_weight = negative[candidate] * n / (_squared_length(draw) + 1e-12)  # (46)
+        _add_outer_product(covariance, rates.rank_mu * (weight + negative_weight), move)  # (47)
+    _add_outer_product(covariance, rates.rank_one, covariance_path)
     return step * _normalise(gaussian)

@@ -1,7 +1,7 @@
 """A distribution over a species' weights, which can gain dimensions and be resumed exactly.
 
-The linear algebra is written out, because BLAS rounds differently on other processors and on
-more threads.
+The linear algebra is written out, because BLAS rounds differently depending on the processor and
+the number of threads.
 """
 
 import math
@@ -14,44 +14,55 @@ from numpy.random import Generator
 from neat_gym._internal.arrays import Floats, Ints, shaped
 from neat_gym._internal.jit import inline, kernel
 
-MOST_FULL_DIMENSIONS = 200
+MAX_FULL_DIMENSIONS = 200
 """Above this only the diagonal is learned: a full matrix is slow to learn and to factor."""
-FEWEST_MIRRORED = 4
+MIN_MIRRORED = 4
+"""From this many samples on, they are drawn in opposite pairs."""
 
 
 class Gaussian(NamedTuple):
-    """N(mean, step^2 covariance). A covariance of one row is a diagonal.
+    """The distribution N(mean, step^2 covariance), with the evolution paths of CMA-ES.
 
-    The variances average one, so that the step alone carries the size and neither can drift.
+    Each species of the adaptive search samples its weights from one, and `cma` updates it.
     """
 
     mean: Floats
     step: float
     covariance: Floats
+    """A full matrix, or one row that holds the diagonal. The variances are kept at a mean of one,
+    or the step and the covariance could drift in opposite directions."""
     step_path: Floats
     covariance_path: Floats
 
     @staticmethod
     def around(mean: Floats, variances: Floats) -> "Gaussian":
-        size, n = float(variances.mean()), len(mean)
-        covariance = np.diag(variances) if n <= MOST_FULL_DIMENSIONS else variances[None]
-        return Gaussian(mean, math.sqrt(size), covariance / size, np.zeros(n), np.zeros(n))
+        """A Gaussian whose dimensions are independent."""
+        n = len(mean)
+        mean_variance = float(variances.mean())
+        covariance = np.diag(variances) if n <= MAX_FULL_DIMENSIONS else variances[None]
+        return Gaussian(
+            mean, math.sqrt(mean_variance), covariance / mean_variance, np.zeros(n), np.zeros(n)
+        )
 
     def plus(self, other: "Gaussian", places: Ints) -> "Gaussian":
-        """With the covariance of `other` added, whose dimensions are this one's `places`."""
-        covariance, added = self.step**2 * self.covariance, other.step**2 * other.covariance
+        """This Gaussian with the covariance of `other` added to it.
+
+        Dimension `i` of `other` is dimension `places[i]` of this one.
+        """
+        covariance = self.step**2 * self.covariance
+        added = other.step**2 * other.covariance
         if len(covariance) > 1:
             covariance[np.ix_(places, places)] += added
         else:
             covariance[0, places] += added.diagonal() if len(added) > 1 else added[0]
-        size = self.step**2 + other.step**2 * len(places) / len(self.mean)
-        return self._replace(step=math.sqrt(size), covariance=covariance / size)
+        mean_variance = self.step**2 + other.step**2 * len(places) / len(self.mean)
+        return self._replace(step=math.sqrt(mean_variance), covariance=covariance / mean_variance)
 
 
 def restore_gaussian(parts: Sequence[Any], n: int) -> Gaussian:
     """One of `n` dimensions from a file, checked: kernels trust the shapes."""
     mean, step, covariance, *paths = parts
-    shape = (n if n <= MOST_FULL_DIMENSIONS else 1, n)
+    shape = (n if n <= MAX_FULL_DIMENSIONS else 1, n)
     return Gaussian(
         shaped(mean, n),
         float(step),
@@ -61,24 +72,30 @@ def restore_gaussian(parts: Sequence[Any], n: int) -> Gaussian:
 
 
 class Sample(NamedTuple):
-    """One row a candidate: the standard normal draws, and those shaped by the covariance."""
+    """One generation's samples from a Gaussian, with a row for each candidate.
+
+    The adaptive search makes genomes from them, and `cma` learns from them once they are ranked.
+    """
 
     draws: Floats
+    """Standard normal numbers: z in the CMA-ES literature."""
     moves: Floats
+    """The draws, transformed to have the covariance: y in the literature."""
 
 
 def stride_for(count: int) -> int:
-    """Candidates come in opposite pairs, which cancels much of the sampling noise."""
-    return 2 if count >= FEWEST_MIRRORED else 1
+    """2 if candidates come in opposite pairs, which cancels much sampling noise, or else 1."""
+    return 2 if count >= MIN_MIRRORED else 1
 
 
 def sample(gaussian: Gaussian, count: int, rng: Generator) -> Sample:
-    """A candidate is `mean + step * move`."""
-    shape, stride = (count, len(gaussian.mean)), stride_for(count)
-    tried = Sample(np.empty(shape), np.zeros(shape))
-    tried.draws[::stride] = rng.standard_normal(tried.draws[::stride].shape)
-    _shape(tried, gaussian.covariance.copy(), stride)
-    return tried
+    """Draw `count` candidates. The weights of each are `mean + step * move`."""
+    shape = (count, len(gaussian.mean))
+    stride = stride_for(count)
+    samples = Sample(np.empty(shape), np.zeros(shape))
+    samples.draws[::stride] = rng.standard_normal(samples.draws[::stride].shape)
+    _fill_samples(samples, gaussian.covariance.copy(), stride)
+    return samples
 
 
 @inline
@@ -94,8 +111,8 @@ def scale(values: Floats, factor: float) -> None:
 
 
 @inline
-def _factor(matrix: Floats) -> None:
-    """Cholesky's method, in place. The root is the upper triangle, or a diagonal's one row."""
+def _cholesky(matrix: Floats) -> None:
+    """Cholesky factorisation, in place. It writes the upper triangle, or a diagonal's one row."""
     if len(matrix) == 1:
         for index in range(matrix.shape[1]):
             matrix[0, index] = math.sqrt(matrix[0, index])
@@ -108,15 +125,18 @@ def _factor(matrix: Floats) -> None:
 
 
 @kernel
-def _shape(tried: Sample, root: Floats, stride: int) -> None:
-    """Fill in `tried` from every `stride`-th draw. `root` comes in as the covariance."""
-    _factor(root)
-    for candidate in range(len(tried.draws)):
-        draw, move = tried.draws[candidate], tried.moves[candidate]
+def _fill_samples(samples: Sample, root: Floats, stride: int) -> None:
+    """Compute the moves, and mirror every other candidate if `stride` is 2.
+
+    `root` comes in as a copy of the covariance, and is overwritten with its square root.
+    """
+    _cholesky(root)
+    for candidate in range(len(samples.draws)):
+        draw, move = samples.draws[candidate], samples.moves[candidate]
         for index in range(len(draw)):
             if candidate % stride:
-                draw[index] = -tried.draws[candidate - 1, index]
-                move[index] = -tried.moves[candidate - 1, index]
+                draw[index] = -samples.draws[candidate - 1, index]
+                move[index] = -samples.moves[candidate - 1, index]
             elif len(root) == 1:
                 move[index] = draw[index] * root[0, index]
             else:

@@ -23,7 +23,7 @@ from neat_gym.genome.crossover import crossed
 from neat_gym.genome.distance import Metric
 from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
-from neat_gym.genome.rng import new_dice
+from neat_gym.genome.rng import new_kernel_rng
 
 SPECIES = np.dtype([("id", "i8"), ("born", "i8"), ("best", "f8")])
 FEWEST_INPUTS_FOR_A_BIAS = 10
@@ -143,7 +143,7 @@ class AdaptiveSearch:
             genes = leader.centre
             if not leads and len(self.dormant) > 1 and self.rng.random() < CROSSOVER_RATE:
                 mate = self.dormant[self.rng.integers(1, len(self.dormant))]
-                genes = crossed(genes, mate.centre, new_dice(self.rng))
+                genes = crossed(genes, mate.centre, new_kernel_rng(self.rng))
             return self._inheriting(self._grown(genes), leader, size)
         self.restarts += 1
         # Growth can lead away from what the task wants, so the first structure keeps getting turns.
@@ -175,7 +175,7 @@ class AdaptiveSearch:
 
     def _afresh(self, genes: Records, size: int | None) -> SpeciesState:
         """Hidden nodes start as random features: at zero they would all be alike, and useless."""
-        spreads = self.grower.spreads(genes)
+        spreads = self.grower.weight_scales(genes)
         into_hidden = genes["target"][genes["kind"] != NODE] > sum(self.shape)
         mean = into_hidden * spreads * self.rng.standard_normal(len(spreads))
         return self._found(genes, Gaussian.around(mean, spreads**2), size, 1.0, grown=False)
@@ -184,7 +184,7 @@ class AdaptiveSearch:
         self, genes: Records, parent: SpeciesState | None, size: int | None
     ) -> SpeciesState:
         """Links that the parent has, by innovation number, bring what it learned about them."""
-        links, variances = genes[genes["kind"] != NODE], self.grower.spreads(genes) ** 2
+        links, variances = genes[genes["kind"] != NODE], self.grower.weight_scales(genes) ** 2
         mean = links["weight"].copy()
         if parent is None:
             gaussian = Gaussian.around(mean, ANCESTOR_HEAT**2 * variances)
@@ -207,7 +207,7 @@ class AdaptiveSearch:
             size = int(
                 base * SIZE_GROWTH ** min(self.restarts, math.log(MOST_SIZE_GROWTH, SIZE_GROWTH))
             )
-        spread = math.sqrt(np.mean(self.grower.spreads(genes) ** 2))
+        spread = math.sqrt(np.mean(self.grower.weight_scales(genes) ** 2))
         self.n_founded += 1
         return SpeciesState(
             self.n_founded - 1, self.generation, genes, gaussian, size, spread, fineness, grown

@@ -11,14 +11,17 @@ from neat_gym.genome import mutation
 from neat_gym.genome.crossover import cross
 from neat_gym.genome.genes import DELAYED, FORWARD, GENE, Genomes, copy_genes, genes_of
 from neat_gym.genome.innovations import Innovations
-from neat_gym.genome.rng import Dice, below, roll, within
+from neat_gym.genome.rng import KernelRng, integer_below, uniform, uniform_within
 
-MOST_NEW_GENES = 4
+MAX_NEW_GENES = 4
 """A node with its two links, and one more link."""
 
 
 class Rates(NamedTuple):
-    """The fields of `Config` that breeding reads, in a form that kernels can take."""
+    """The fields of `Config` that breeding reads, in a form that kernels can take.
+
+    `PaperSearch` makes one, and the mutations read it.
+    """
 
     weight_range: float
     weight_limit: float
@@ -46,10 +49,17 @@ class Rates(NamedTuple):
         rates = Rates(*(float(getattr(config, field)) for field in Rates._fields))
         if not config.growth:
             rates = rates._replace(add_node_rate=0.0, add_link_rate=0.0)
-        return rates if config.recurrent else rates._replace(delayed_link_share=0.0)
+        if not config.recurrent:
+            rates = rates._replace(delayed_link_share=0.0)
+        return rates
 
 
 class Parents(NamedTuple):
+    """An evaluated generation, ranked within its species.
+
+    `PaperSearch` passes one to `breed` to say who may have children, and how many.
+    """
+
     genomes: Genomes
     fitness: Floats
     ranking: Ints
@@ -57,33 +67,43 @@ class Parents(NamedTuple):
     starts: Ints
     """Where each species begins in `ranking`."""
     sizes: Ints
+    """How many members each species has."""
     offspring: Ints
+    """How many children each species gets."""
     best_species: int
-    """Holds the generation's best genome, which survives however small its species is."""
+    """The species of the generation's best genome, which survives however small the species is."""
 
 
 class Variation(NamedTuple):
+    """What crossover and mutation need besides the parents.
+
+    `PaperSearch` passes one to `breed`, which adds to its innovation table.
+    """
+
     rates: Rates
     activations: Ints
     table: Innovations
 
 
-def breed(parents: Parents, variation: Variation, dice: Dice) -> Genomes:
-    """The next generation. The innovation table needs room for MOST_NEW_GENES a child."""
+def breed(parents: Parents, variation: Variation, rng: KernelRng) -> Genomes:
+    """The next generation. The innovation table needs room for MAX_NEW_GENES a child."""
     size = int(parents.offspring.sum())
-    genes = np.empty(size * MOST_NEW_GENES + len(parents.genomes.genes) * 5 // 4, GENE)
+    genes = np.empty(size * MAX_NEW_GENES + len(parents.genomes.genes) * 5 // 4, GENE)
     offsets = np.zeros(size + 1, np.int64)
-    bred = 0
-    # The room is a guess: when large genomes take over, breeding pauses for more.
-    while (bred := _breed(parents, variation, genes, offsets, bred, dice)) < size:
+    bred = _breed(parents, variation, genes, offsets, 0, rng)
+    # The length of `genes` is a guess, so the kernel may stop early for lack of room.
+    while bred < size:
         genes = np.resize(genes, 2 * len(genes))
-    return Genomes(genes[: offsets[-1]], offsets, *parents.genomes[2:])
+        bred = _breed(parents, variation, genes, offsets, bred, rng)
+    return Genomes(
+        genes[: offsets[-1]], offsets, parents.genomes.n_inputs, parents.genomes.n_outputs
+    )
 
 
-def mutated(genes: Records, n_inputs: int, rates: Rates, dice: Dice) -> Records:
+def mutated(genes: Records, n_inputs: int, rates: Rates, rng: KernelRng) -> Records:
     """One child, with its weights mutated."""
     child = genes.copy()
-    _mutate_weights(child, n_inputs, rates, dice)
+    _mutate_weights(child, n_inputs, rates, rng)
     return child
 
 
@@ -91,87 +111,93 @@ _mutate_weights = kernel(mutation.mutate_weights)
 
 
 @inline
-def _draw_parent(parents: Parents, species: int, rates: Rates, dice: Dice) -> int:
+def _draw_parent(parents: Parents, species: int, rates: Rates, rng: KernelRng) -> int:
+    """A random genome from the fittest `parent_share` of a species."""
     survivors = min(int(rates.parent_share * parents.sizes[species]) + 1, parents.sizes[species])
-    return int(parents.ranking[parents.starts[species] + below(dice, survivors)])
+    return int(parents.ranking[parents.starts[species] + integer_below(rng, survivors)])
 
 
 @helper
-def _mate(parents: Parents, species: int, child: Records, rates: Rates, dice: Dice) -> int:
-    mother = _draw_parent(parents, species, rates, dice)
-    if roll(dice) >= rates.crossover_rate:
+def _mate(parents: Parents, species: int, child: Records, rates: Rates, rng: KernelRng) -> int:
+    """Write a child by crossover or by copying one parent, and return its length."""
+    mother = _draw_parent(parents, species, rates, rng)
+    if uniform(rng) >= rates.crossover_rate:
         return copy_genes(genes_of(parents.genomes, mother), child)
     n_species = len(parents.sizes)
-    if roll(dice) < rates.interspecies_rate:
-        species = (species + 1 + below(dice, n_species - 1)) % n_species
-    father = _draw_parent(parents, species, rates, dice)
-    # Both were drawn at random, so a tie already falls to either.
+    if uniform(rng) < rates.interspecies_rate:
+        species = (species + 1 + integer_below(rng, n_species - 1)) % n_species
+    father = _draw_parent(parents, species, rates, rng)
+    # Both parents were drawn at random, so a tie needs no further draw.
     if parents.fitness[father] > parents.fitness[mother]:
         mother, father = father, mother
-    fitter, other = genes_of(parents.genomes, mother), genes_of(parents.genomes, father)
-    averaging = roll(dice) < rates.averaging_rate
-    return cross(fitter, other, child, averaging, rates.stay_disabled_rate, dice)
+    fitter = genes_of(parents.genomes, mother)
+    other = genes_of(parents.genomes, father)
+    averaging = uniform(rng) < rates.averaging_rate
+    return cross(fitter, other, child, averaging, rates.stay_disabled_rate, rng)
 
 
 @helper
 def _mutate(
-    child: Records, length: int, shape: tuple[int, int], variation: Variation, dice: Dice
+    child: Records, length: int, shape: tuple[int, int], variation: Variation, rng: KernelRng
 ) -> int:
+    """Mutate a child in place, and return its new length."""
     rates, activations, table = variation
-    # One roll serves three mutations at their own rates. A new node then comes with a new link,
-    # which it needs to be of any use, and new structure is seldom hidden under new weights.
-    luck = roll(dice)
-    if luck >= 1.0 - rates.weight_mutation_rate:
-        mutation.mutate_weights(child[:length], shape[0], rates, dice)
-    if roll(dice) < rates.disable_rate:
-        mutation.switch_link(child[:length], mutation.ENABLED_LINK, dice)
-    if roll(dice) < rates.enable_rate:
-        mutation.switch_link(child[:length], mutation.DISABLED_LINK, dice)
-    if len(activations) > 1 and roll(dice) < rates.activation_mutation_rate:
-        node = child[mutation.pick_gene(child[:length], mutation.ANY_NODE, dice)]
-        node.activation = activations[below(dice, len(activations))]
-    if luck < rates.add_node_rate:
-        length = mutation.add_node(
-            child, length, shape[0], activations[below(dice, len(activations))], table, dice
-        )
-    if luck < rates.add_link_rate:
-        kind = DELAYED if roll(dice) < rates.delayed_link_share else FORWARD
-        link = mutation.find_new_link(child[:length], shape, kind, table.marks, dice)
-        if link[0] != mutation.NOT_FOUND:
-            weight = mutation.weight_scale(link[0], kind, shape[0], rates) * within(
-                dice, rates.weight_range
-            )
+    n_inputs = shape[0]
+    # One random number decides the weight, node and link mutations, each at its own rate. A new
+    # node then comes with a new link, which it needs to be useful, and seldom with new weights,
+    # which would hide its effect.
+    draw = uniform(rng)
+    if draw >= 1.0 - rates.weight_mutation_rate:
+        mutation.mutate_weights(child[:length], n_inputs, rates, rng)
+    if uniform(rng) < rates.disable_rate:
+        mutation.switch_link(child[:length], mutation.ENABLED_LINK, rng)
+    if uniform(rng) < rates.enable_rate:
+        mutation.switch_link(child[:length], mutation.DISABLED_LINK, rng)
+    if len(activations) > 1 and uniform(rng) < rates.activation_mutation_rate:
+        node = child[mutation.pick_gene(child[:length], mutation.ANY_NODE, rng)]
+        node.activation = activations[integer_below(rng, len(activations))]
+    if draw < rates.add_node_rate:
+        activation = activations[integer_below(rng, len(activations))]
+        length = mutation.add_node(child, length, n_inputs, activation, table, rng)
+    if draw < rates.add_link_rate:
+        kind = DELAYED if uniform(rng) < rates.delayed_link_share else FORWARD
+        link = mutation.find_new_link(child[:length], shape, kind, table.marks, rng)
+        source = link[0]
+        if source != mutation.NOT_FOUND:
+            scale = mutation.weight_scale(source, kind, n_inputs, rates)
+            weight = scale * uniform_within(rng, rates.weight_range)
             length = mutation.insert_link(child, length, link, weight, table)
     return length
 
 
 @kernel
 def _breed(
-    parents: Parents, variation: Variation, genes: Records, offsets: Ints, bred: int, dice: Dice
+    parents: Parents, variation: Variation, genes: Records, offsets: Ints, bred: int, rng: KernelRng
 ) -> int:
-    """Breed from child number `bred` on, while any child would fit; return how many there are."""
-    genomes, rates = parents.genomes, variation.rates
-    longest = end = 0
+    """Breed from child number `bred` on, until done or out of room. Returns the number bred."""
+    genomes = parents.genomes
+    rates = variation.rates
+    shape = (genomes.n_inputs, genomes.n_outputs)
+    longest = 0
     for index in range(len(parents.fitness)):
         longest = max(longest, len(genes_of(genomes, index)))
+    end = 0
     for species in range(len(parents.sizes)):
-        first, end = end, end + parents.offspring[species]
+        first = end
+        end = first + parents.offspring[species]
         has_elite = (
             parents.sizes[species] >= rates.elite_species_size or species == parents.best_species
         )
         while bred < end:
             child = genes[offsets[bred] :]
-            if len(child) < longest + MOST_NEW_GENES:
+            if len(child) < longest + MAX_NEW_GENES:
                 return bred
             if bred == first and has_elite:
-                length = copy_genes(
-                    genes_of(genomes, parents.ranking[parents.starts[species]]), child
-                )
+                elite = parents.ranking[parents.starts[species]]
+                length = copy_genes(genes_of(genomes, elite), child)
             else:
-                length = _mate(parents, species, child, rates, dice)
-                length = _mutate(
-                    child, length, (genomes.n_inputs, genomes.n_outputs), variation, dice
-                )
+                length = _mate(parents, species, child, rates, rng)
+                length = _mutate(child, length, shape, variation, rng)
             offsets[bred + 1] = offsets[bred] + length
             bred += 1
     return bred

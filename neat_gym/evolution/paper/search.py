@@ -7,14 +7,14 @@ from neat_gym._internal.arrays import Floats, Ints, Records, joined
 from neat_gym._internal.jit import kernel
 from neat_gym._internal.storage import State
 from neat_gym.config import Config
-from neat_gym.evolution.paper.breeding import MOST_NEW_GENES, Parents, Rates, Variation, breed
+from neat_gym.evolution.paper.breeding import MAX_NEW_GENES, Parents, Rates, Variation, breed
 from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
 from neat_gym.evolution.paper.speciation import speciate
 from neat_gym.evolution.search import Candidates, Feedback
 from neat_gym.genome import starters
 from neat_gym.genome.genes import NODE, Genomes, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
-from neat_gym.genome.rng import new_dice
+from neat_gym.genome.rng import new_kernel_rng
 
 SPECIES = np.dtype(
     [
@@ -74,11 +74,11 @@ class PaperSearch:
             self.best, self.improved = float(top[best_species]), self.generation
 
         offspring = self._allot(shared_fitness(fitness, self.species_of, sizes), top, best_species)
-        self.table = self.table.with_room(len(fitness) * MOST_NEW_GENES)
+        self.table = self.table.with_room(len(fitness) * MAX_NEW_GENES)
         self.genomes = breed(
             Parents(parents, fitness, ranking, starts, sizes, offspring, best_species),
             Variation(self.rates, self.activations, self.table),
-            new_dice(self.rng),
+            new_kernel_rng(self.rng),
         )
         self.generation += 1
         members = ranking[starts + (self.rng.random(len(sizes)) * sizes).astype(np.int64)]

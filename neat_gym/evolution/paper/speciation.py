@@ -13,11 +13,17 @@ from neat_gym.genome.genes import Genomes
 
 STEERING_PASSES = 24
 STEERING_TOLERANCE = 0.15
+"""The share of the target by which the number of species may miss it."""
 
 
 class Assignment(NamedTuple):
+    """A generation sorted into species.
+
+    `speciate` returns one to `PaperSearch`.
+    """
+
     species_of: Ints
-    """For each genome, a representative's index. New species follow on from the last of those."""
+    """For each genome, its species. The old ones come first, in their representatives' order."""
     sizes: Ints
     """For each species, old and new. An old one may be left empty."""
     threshold: float
@@ -28,9 +34,8 @@ def _assigned(
     genomes: Genomes, representatives: Genomes, metric: Metric, threshold: float
 ) -> Assignment:
     species_of = assign(genomes, representatives, metric, threshold)
-    return Assignment(
-        species_of, np.bincount(species_of, minlength=representatives.size), threshold
-    )
+    sizes = np.bincount(species_of, minlength=representatives.size)
+    return Assignment(species_of, sizes, threshold)
 
 
 def speciate(
@@ -54,6 +59,7 @@ def speciate(
 
 
 def _surplus(assignment: Assignment, target: int) -> int:
+    """How many more species there are than wanted. Negative if there are fewer."""
     return int(np.count_nonzero(assignment.sizes)) - target
 
 
@@ -64,9 +70,10 @@ def _steer(
     bracket: tuple[float, float, float],
     target: int,
 ) -> Assignment:
-    """Search for a threshold that gives this very generation about `target` species.
+    """Search for a threshold that gives this generation about `target` species.
 
-    A step taken after the count has gone wrong comes too late, and so the count swings.
+    `bracket` is the lowest threshold, the first to try, and the highest. Correcting the threshold
+    only for the next generation would come too late, and make the number of species oscillate.
     """
     low, threshold, high = bracket
     tried = []
@@ -75,10 +82,12 @@ def _steer(
         surplus = _surplus(tried[-1], target)
         if abs(surplus) <= STEERING_TOLERANCE * target:
             break
-        # Small strides keep clear of tiny thresholds, which cost a distance per pair of genomes.
-        stride = 1.05 ** (attempt + 1)
+        # Move in small steps: a tiny threshold is slow, as it compares every pair of genomes.
+        factor = 1.05 ** (attempt + 1)
         if surplus > 0:
-            low, threshold = threshold, min(threshold * stride, (threshold + high) / 2)
+            low = threshold
+            threshold = min(threshold * factor, (threshold + high) / 2)
         else:
-            high, threshold = threshold, max(threshold / stride, (threshold + low) / 2)
+            high = threshold
+            threshold = max(threshold / factor, (threshold + low) / 2)
     return min(tried, key=lambda assignment: abs(_surplus(assignment, target)))
