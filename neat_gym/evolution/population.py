@@ -1,6 +1,5 @@
 """Evolution by ask and tell, for any fitness."""
 
-import functools
 import warnings
 from dataclasses import dataclass
 from typing import Self
@@ -13,15 +12,18 @@ from neat_gym._internal.limits import MAX_INPUTS, MAX_OUTPUTS
 from neat_gym._internal.storage import PathLike, State, read_state, unpacking, write_state
 from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError, whole_number
-from neat_gym.evolution.adaptive.search import MOST_BASE_SIZE, AdaptiveSearch
-from neat_gym.evolution.paper.breeding import Rates, mutated
-from neat_gym.evolution.paper.search import PaperSearch
-from neat_gym.evolution.search import Candidates, Feedback, Search
+from neat_gym.evolution.migration import population_from_version_1
+from neat_gym.evolution.registry import DEFAULT_SEARCH, SEARCHES
+from neat_gym.evolution.search import (
+    MAX_FIRST_SIZE,
+    SPECIES_ROW,
+    Candidates,
+    Feedback,
+    SpeciesTable,
+)
 from neat_gym.genome import starters
-from neat_gym.genome.crossover import crossed
-from neat_gym.genome.genes import Genomes, alone, restore_genomes
+from neat_gym.genome.genes import Genomes, restore_genomes
 from neat_gym.genome.genome import Genome
-from neat_gym.genome.rng import new_kernel_rng
 from neat_gym.network.batch import Networks
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.network import Network
@@ -30,6 +32,11 @@ from neat_gym.substrate import Substrate
 
 @dataclass(frozen=True)
 class Species:
+    """A read-only view of one species in the current generation.
+
+    Users get them from `Population.species`.
+    """
+
     id: int
     age: int
     """In generations."""
@@ -41,6 +48,8 @@ class Species:
 
 class Population:
     """Call `ask` for networks, measure them, and `tell` their fitness; higher is better.
+
+    Users call it for a fitness of their own, and `train` calls it for an environment's.
 
     `start_from` is a network or genome to search around. The encodings `"hyperneat"` and `"fixed"`
     need a `substrate`.
@@ -61,17 +70,44 @@ class Population:
         n_inputs = whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
         n_outputs = whole_number("n_outputs", n_outputs, 1, MAX_OUTPUTS)
         seed = None if seed is None else whole_number("seed", seed, 0)
-        resolve(preset, config)
+        resolve(preset, config)  # refuses a bad preset or config before the encoding reads them
         chosen = Encoding.checked(encoding, substrate, n_inputs, n_outputs)
-        self._set_up(seed, preset, chosen.settings(preset, config or Config()), chosen)
+        config = chosen.settings(preset, config or Config())
+        self._set_up(preset or DEFAULT_SEARCH, seed, preset, config, chosen)
         self.search.start(self._origin(*chosen.genome_shape(n_inputs, n_outputs), start_from))
         if substrate is not None:
             substrate.check_room(len(self))
 
+    def _set_up(
+        self,
+        search_name: str,
+        seed: int | None,
+        preset: str | None,
+        config: Config,
+        encoding: Encoding,
+    ) -> None:
+        """What a new population and a loaded one have in common."""
+        self.preset = preset
+        self.config = resolve(preset, config)
+        self.encoding = encoding
+        self.rng = np.random.default_rng(seed)
+        self.search_name = search_name
+        self.search = SEARCHES[search_name](self.config, self.rng)
+        self.generation = 0
+        self.evaluations = 0
+        self._set_best(None, -np.inf)
+        self._asked: Networks | None = None
+        # These two never change, and are too slow to convert for every generation's `state`.
+        self._config_state = self.config.given()
+        stored_encoding = StoredEncoding.of(encoding)
+        self._encoding_state = None if stored_encoding is None else stored_encoding.model_dump()
+
     def _origin(
         self, n_inputs: int, n_outputs: int, start_from: Network | Genome | None
     ) -> starters.Origin:
-        substrate, size = self.encoding.substrate, self.config.population_size or MOST_BASE_SIZE
+        """What the search starts from. Refuses a `start_from` that does not fit."""
+        substrate = self.encoding.substrate
+        size = self.config.population_size or MAX_FIRST_SIZE
         if substrate and self.encoding.kind == "fixed":
             starters.check_room(size, substrate.n_weights)
         if start_from is None:
@@ -91,27 +127,11 @@ class Population:
                 f"not {n_inputs} and {n_outputs}"
             )
         starters.check_room(size, genome.n_links)
-        return starters.Origin(
-            n_inputs, n_outputs, starters.renumbered(genome.packed), inherited=True
-        )
-
-    def _set_up(
-        self, seed: int | None, preset: str | None, config: Config, encoding: Encoding
-    ) -> None:
-        self.preset, self.config, self.encoding = preset, resolve(preset, config), encoding
-        self.search_name = preset or "adaptive"
-        self._given = self.config.given()
-        stored = StoredEncoding.of(encoding)
-        self._stored_encoding = stored and stored.model_dump()
-        self._rng = np.random.default_rng(seed)
-        self.search: Search = (PaperSearch if preset else AdaptiveSearch)(self.config, self._rng)
-        self.generation = self.evaluations = 0
-        self.best_fitness = -np.inf
-        self._best: Genomes | None = None
-        self._asked: Networks | None = None
+        genes = starters.renumbered(genome.packed)
+        return starters.Origin(n_inputs, n_outputs, genes, inherited=True)
 
     def ask(self) -> Networks:
-        """This generation's networks, with clear memories. The same ones until `tell`."""
+        """This generation's networks, with their recurrent state cleared. The same until `tell`."""
         if self._asked is None:
             self._asked = Networks(self.search.genomes, self.encoding)
         self._asked.reset()
@@ -120,8 +140,9 @@ class Population:
     def tell(self, fitness: ArrayLike) -> None:
         """Give one fitness for each network asked for, in order. NaN ranks last."""
         values = self._checked(fitness)
-        if unknown := int(np.isnan(values).sum()):
-            warnings.warn(f"{unknown} of {len(values)} fitness values are NaN", stacklevel=2)
+        n_nan = int(np.isnan(values).sum())
+        if n_nan:
+            warnings.warn(f"{n_nan} of {len(values)} fitness values are NaN", stacklevel=2)
         self.advance(Feedback(values))
 
     def _checked(self, fitness: ArrayLike) -> Floats:
@@ -140,40 +161,33 @@ class Population:
         fitness = nan_last(self._checked(feedback.fitness))
         fittest = int(fitness.argmax())
         if fitness[fittest] > self.best_fitness:
-            self.best_fitness = float(fitness[fittest])
-            self._best = self.search.genomes.one(fittest)
-            vars(self).pop("best", None)
+            self._set_best(self.search.genomes.one(fittest), float(fitness[fittest]))
         self.generation += 1
         self.evaluations += len(fitness)
         self._asked = None
         return self.search.tell(feedback._replace(fitness=fitness))
 
     def start_over(self) -> None:
-        """Say that the fitness has been leading astray. The default search then begins afresh."""
+        """Say that higher fitness is not leading toward the goal. The default search restarts."""
         self._asked = None
         self.search.start_over()
-
-    def child_of(self, parent: Network, mate: Network | None = None) -> Network:
-        """A child by weight mutation alone, or by crossover alone with a less fit `mate`.
-
-        For studying the operators. The child does not join the population.
-        """
-        packed, dice = parent.genome.packed, new_kernel_rng(self._rng)
-        if mate is None:
-            genes = mutated(packed.genes, packed.n_inputs, Rates.of(self.config), dice)
-        else:
-            genes = crossed(packed.genes, mate.genome.packed.genes, dice)
-        return Network(Genome(alone(genes, packed.n_inputs, packed.n_outputs)), self.encoding)
 
     def __len__(self) -> int:
         return self.search.genomes.size
 
-    @functools.cached_property
+    def _set_best(self, genome: Genomes | None, fitness: float) -> None:
+        self.best_fitness = fitness
+        self._best_genome = genome
+        self._best_network: Network | None = None
+
+    @property
     def best(self) -> Network:
         """The network with the highest fitness ever told, which is `best_fitness`."""
-        if self._best is None:
+        if self._best_genome is None:
             raise InputError("there is no best network until `tell` has been given a fitness")
-        return Network(Genome(self._best), self.encoding)
+        if self._best_network is None:  # kept, so that its recurrent state lasts between calls
+            self._best_network = Network(Genome(self._best_genome), self.encoding)
+        return self._best_network
 
     @property
     def genomes(self) -> tuple[Genome, ...]:
@@ -183,43 +197,62 @@ class Population:
     @property
     def species(self) -> tuple[Species, ...]:
         """The species of `genomes`, oldest first."""
-        species_of = self.search.species_of
-        groups = np.split(species_of.argsort(kind="stable"), np.bincount(species_of).cumsum()[:-1])
-        rows = self.search.species[["id", "born", "best"]].tolist()
+        rows, species_of = self._species_table()
+        ends = np.bincount(species_of).cumsum()
+        groups = np.split(species_of.argsort(kind="stable"), ends[:-1])
+        records = rows[["id", "born", "best"]].tolist()
         return tuple(
             Species(
-                id_, self.generation - born, tuple(group.tolist()), best if best > -np.inf else None
+                id=species_id,
+                age=self.generation - born,
+                members=tuple(members.tolist()),
+                fitness=best if best > -np.inf else None,
             )
-            for (id_, born, best), group in zip(rows, groups, strict=True)
+            for (species_id, born, best), members in zip(records, groups, strict=True)
         )
 
     def census(self) -> dict[int, int]:
         """The size of each species, by its id."""
-        sizes = np.bincount(self.search.species_of)
-        return dict(zip(self.search.species["id"].tolist(), sizes.tolist(), strict=True))
+        rows, species_of = self._species_table()
+        return dict(zip(rows["id"].tolist(), np.bincount(species_of).tolist(), strict=True))
+
+    def _species_table(self) -> SpeciesTable:
+        """The search's species. If it has none, the whole population counts as one."""
+        table = self.search.species_table()
+        if table is None:
+            rows = np.array([(0, 0, self.best_fitness)], SPECIES_ROW)
+            return SpeciesTable(rows, np.zeros(len(self), np.int64))
+        return table
 
     def state(self) -> State:
+        """Everything that `from_state` needs. It is cheap enough to take every generation."""
         return {
             "preset": self.preset,
-            "config": self._given,
-            "encoding": self._stored_encoding,
-            "rng": self._rng.bit_generator.state,
+            "config": self._config_state,
+            "encoding": self._encoding_state,
+            "rng": self.rng.bit_generator.state,
             "generation": self.generation,
             "evaluations": self.evaluations,
-            "best": self._best and self._best.state(),
+            "best": None if self._best_genome is None else self._best_genome.state(),
             "best_fitness": self.best_fitness,
+            "search_name": self.search_name,
             "search": self.search.state(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        population = cls.__new__(cls)
+        """A population that goes on exactly as the one that gave `state` would have."""
+        search_name = state["search_name"]
+        if search_name not in SEARCHES:
+            raise ValueError(f"there is no search named {search_name!r}")
         encoding = StoredEncoding(**state["encoding"]).encoding() if state["encoding"] else DIRECT
-        population._set_up(None, state["preset"], Config(**state["config"]), encoding)
-        population._rng.bit_generator.state = state["rng"]
-        population.generation, population.evaluations = state["generation"], state["evaluations"]
-        population._best = state["best"] and restore_genomes(state["best"])
-        population.best_fitness = state["best_fitness"]
+        population = cls.__new__(cls)
+        population._set_up(search_name, None, state["preset"], Config(**state["config"]), encoding)
+        population.rng.bit_generator.state = state["rng"]
+        population.generation = state["generation"]
+        population.evaluations = state["evaluations"]
+        best = restore_genomes(state["best"]) if state["best"] else None
+        population._set_best(best, state["best_fitness"])
         population.search.restore(state["search"])
         return population
 
@@ -229,5 +262,7 @@ class Population:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote, in this release or an earlier one."""
         with unpacking(path):
-            return cls.from_state(read_state(path, "population"))
+            state = read_state(path, "population", from_version_1=population_from_version_1)
+            return cls.from_state(state)

@@ -19,24 +19,24 @@ TASKS = {
 }
 
 
-def never_afresh(search, stalled, original=AdaptiveSearch._successor):
-    return original(search, stalled._replace(grown=False))
+def never_restarting(search, stalled, original=AdaptiveSearch._successor):
+    return original(search, stalled._replace(inherited=False))
 
 
-def never_inheriting(search, genes, parent, size):
-    return search._afresh(genes, size)
+def never_inheriting(founder, genes, parent, size, born):
+    return founder.fresh(genes, size, born)
 
 
 WITHOUT = {
     "Nothing": {},
     "Covariance between weights": {"gaussian.MAX_FULL_DIMENSIONS": 0},
     "Mirrored sampling": {"gaussian.MIN_MIRRORED": 10**9},
-    "Both bounds on the step": {"species.NARROWEST": 1e-9, "species.WIDEST": 1e3},
+    "Both bounds on the step": {"species.MIN_STEP": 1e-9, "species.MAX_STEP": 1e3},
     "Growth": {"search.AdaptiveSearch._grown": lambda search, genes: genes},
-    "Inheritance": {"search.AdaptiveSearch._inheriting": never_inheriting},
-    "Fresh starts": {"search.AdaptiveSearch._successor": never_afresh},
-    "Polishing": {"search.FINEST": 1.0},
-    "Niches and crossover": {"search.MOST_DORMANT": 1},
+    "Inheritance": {"founding.Founder.from_parent": never_inheriting},
+    "Fresh starts": {"search.AdaptiveSearch._successor": never_restarting},
+    "Polishing": {"founding.MIN_STEP_SCALE": 1.0},
+    "Niches and crossover": {"search.MAX_DORMANT": 1},
 }
 
 

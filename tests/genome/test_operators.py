@@ -1,4 +1,5 @@
 import graphlib
+import itertools
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from neat_gym import Config, Population
 from neat_gym._internal.jit import kernel
-from neat_gym.genome.crossover import cross
+from neat_gym.genome.crossover import cross, crossed
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE
 from neat_gym.genome.rng import new_kernel_rng
 from support import ALL_ACTIVATIONS, drift, drifting, with_links
@@ -116,6 +117,15 @@ def test_crossover_aligns_genes_by_innovation_number():
     assert [set(column) for column in children["weight"].T] == [{1, -1}, {3}, {4, -5}, {9}]
     assert (children["weight"][:, 0] == 1).mean() == pytest.approx(0.5, abs=0.04)
     assert (children_of(FITTER, OTHER, averaging=True)["weight"] == [0, 3, -0.5, 9]).all()
+
+
+def test_a_child_has_the_fitter_structure_even_if_the_mate_is_from_another_run():
+    structure = ["innovation", "source", "target", "kind"]
+    rng = new_kernel_rng(np.random.default_rng(0))
+    ours, theirs = (drift(drifting(seed), 20).genomes for seed in range(2))
+    for fitter, mate in itertools.product(ours, theirs):
+        child = crossed(fitter.packed.genes, mate.packed.genes, rng)
+        assert child[structure].tolist() == fitter.packed.genes[structure].tolist()
 
 
 def test_a_gene_disabled_in_either_parent_mostly_stays_disabled():

@@ -5,14 +5,14 @@ the number of threads.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from neat_gym._internal.arrays import Floats, Ints, shaped
 from neat_gym._internal.jit import inline, kernel
+from neat_gym._internal.storage import State
 
 MAX_FULL_DIMENSIONS = 200
 """Above this only the diagonal is learned: a full matrix is slow to learn and to factor."""
@@ -59,15 +59,15 @@ class Gaussian(NamedTuple):
         return self._replace(step=math.sqrt(mean_variance), covariance=covariance / mean_variance)
 
 
-def restore_gaussian(parts: Sequence[Any], n: int) -> Gaussian:
-    """One of `n` dimensions from a file, checked: kernels trust the shapes."""
-    mean, step, covariance, *paths = parts
-    shape = (n if n <= MAX_FULL_DIMENSIONS else 1, n)
+def restore_gaussian(state: State, n: int) -> Gaussian:
+    """A Gaussian of `n` dimensions from a file, checked because kernels trust the shapes."""
+    n_rows = n if n <= MAX_FULL_DIMENSIONS else 1
     return Gaussian(
-        shaped(mean, n),
-        float(step),
-        shaped(covariance, *shape),
-        *(shaped(path, n) for path in paths),
+        mean=shaped(state["mean"], n),
+        step=float(state["step"]),
+        covariance=shaped(state["covariance"], n_rows, n),
+        step_path=shaped(state["step_path"], n),
+        covariance_path=shaped(state["covariance_path"], n),
     )
 
 
@@ -81,6 +81,12 @@ class Sample(NamedTuple):
     """Standard normal numbers: z in the CMA-ES literature."""
     moves: Floats
     """The draws, transformed to have the covariance: y in the literature."""
+
+
+def restore_sample(state: State, gaussian: Gaussian, count: int) -> Sample:
+    """`count` samples of `gaussian` from a file, checked because kernels trust the shapes."""
+    shape = (count, len(gaussian.mean))
+    return Sample(shaped(state["draws"], *shape), shaped(state["moves"], *shape))
 
 
 def stride_for(count: int) -> int:

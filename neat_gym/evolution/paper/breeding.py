@@ -100,16 +100,6 @@ def breed(parents: Parents, variation: Variation, rng: KernelRng) -> Genomes:
     )
 
 
-def mutated(genes: Records, n_inputs: int, rates: Rates, rng: KernelRng) -> Records:
-    """One child, with its weights mutated."""
-    child = genes.copy()
-    _mutate_weights(child, n_inputs, rates, rng)
-    return child
-
-
-_mutate_weights = kernel(mutation.mutate_weights)
-
-
 @inline
 def _draw_parent(parents: Parents, species: int, rates: Rates, rng: KernelRng) -> int:
     """A random genome from the fittest `parent_share` of a species."""

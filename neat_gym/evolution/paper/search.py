@@ -10,7 +10,7 @@ from neat_gym.config import Config
 from neat_gym.evolution.paper.breeding import MAX_NEW_GENES, Parents, Rates, Variation, breed
 from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
 from neat_gym.evolution.paper.speciation import speciate
-from neat_gym.evolution.search import Candidates, Feedback
+from neat_gym.evolution.search import SPECIES_ROW, Candidates, Feedback, SpeciesTable
 from neat_gym.genome import starters
 from neat_gym.genome.genes import NODE, Genomes, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
@@ -18,43 +18,54 @@ from neat_gym.genome.rng import new_kernel_rng
 
 SPECIES = np.dtype(
     [
-        ("id", "i8"),
-        ("born", "i8"),
-        ("best", "f8"),
-        ("improved", "i8"),  # the generation that set `best`
-        ("nominated", "f8"),  # its champion's fitness when last put forward
+        *SPECIES_ROW.descr,
+        ("improved", "i8"),  # the generation from which its stagnation is counted
+        ("nominated", "f8"),  # its champion's fitness when that was last a candidate
     ]
 )
 
 
 class PaperSearch:
-    """Generational NEAT with explicit fitness sharing."""
+    """The `Search` of the preset "paper": generational NEAT with explicit fitness sharing.
+
+    `Population` calls it. Each generation it allots offspring, breeds them and speciates them.
+    """
 
     def __init__(self, config: Config, rng: Generator) -> None:
-        self.config, self.rng = config, rng
-        self.rates, self.activations = Rates.of(config), starters.activation_codes(config)
+        self.config = config
+        self.rng = rng
+        self.rates = Rates.of(config)
+        self.activations = starters.activation_codes(config)
+        self.generation = 0
+        self.threshold = config.threshold
+        self.species = np.empty(0, SPECIES)
+        self.n_founded = 0
+        """How many species there have been, which is the id of the next."""
+        self.best_fitness = -np.inf
+        self.last_improved = 0
+        """The generation from which the whole population's stagnation is counted."""
 
     def start(self, origin: starters.Origin) -> None:
-        self.generation = self.improved = self.n_founded = 0
-        self.best, self.threshold = -np.inf, self.config.threshold
-        self.species = np.empty(0, SPECIES)
         self.genomes, self.table = self._first_generation(origin)
         self._speciate(representatives=self.genomes.take([]))
 
     def _first_generation(self, origin: starters.Origin) -> tuple[Genomes, Innovations]:
-        config, size = self.config, self.config.population_size or 0
+        config = self.config
+        size = config.population_size or 0
         n_inputs, n_outputs, genes, inherited = origin
         if genes is None:
             n_hidden = 0 if config.start == "minimal" else config.start_hidden
             genes = starters.fully_wired(n_inputs, n_outputs, n_hidden, self.activations[0], size)
         table = starters.begin_history(genes)
         genomes = starters.copies(genes, size, n_inputs, n_outputs)
+
         noise = self.rng.uniform(-1, 1, (size, len(genes))) * (genes["kind"] != NODE)
-        noise[:, genes["source"] == n_inputs] *= config.inner_weight_scale
-        if not inherited:
-            noise *= config.weight_range
-        else:  # the ancestor itself, then ever more distant variants
+        from_bias = genes["source"] == n_inputs
+        noise[:, from_bias] *= config.inner_weight_scale
+        if inherited:  # the ancestor itself, then ever more distant variants
             noise *= np.linspace(0, config.perturbation, size)[:, None]
+        else:
+            noise *= config.weight_range
         genomes.genes["weight"] += noise.ravel()
         if not inherited and config.start == "random":
             genomes = starters.thinned(genomes, config.start_hidden, self.rng)
@@ -62,18 +73,23 @@ class PaperSearch:
 
     def tell(self, feedback: Feedback) -> Candidates:
         fitness = feedback.fitness
-        parents, sizes = self.genomes, np.bincount(self.species_of)
-        # Earlier states share the old table, so the kernel gets a copy to write in.
-        self.species = joined([self.species], SPECIES)
+        parents = self.genomes
+        sizes = np.bincount(self.species_of)
+        starts = sizes.cumsum() - sizes
         ranking = np.lexsort((-fitness, self.species_of))
-        starts, top = sizes.cumsum() - sizes, np.empty(len(sizes))
-        best_species, nominated = _take_stock(
-            self.species, fitness, ranking, starts, top, self.generation
-        )
-        if top[best_species] > self.best:
-            self.best, self.improved = float(top[best_species]), self.generation
 
-        offspring = self._allot(shared_fitness(fitness, self.species_of, sizes), top, best_species)
+        # Earlier states share the species array, so the kernel gets a copy to write in.
+        self.species = joined([self.species], SPECIES)
+        top_fitness = np.empty(len(sizes))
+        best_species, nominated_species = _record_progress(
+            self.species, fitness, ranking, starts, top_fitness, self.generation
+        )
+        if top_fitness[best_species] > self.best_fitness:
+            self.best_fitness = float(top_fitness[best_species])
+            self.last_improved = self.generation
+
+        shares = shared_fitness(fitness, self.species_of, sizes)
+        offspring = self._allot_offspring(shares, top_fitness, best_species)
         self.table = self.table.with_room(len(fitness) * MAX_NEW_GENES)
         self.genomes = breed(
             Parents(parents, fitness, ranking, starts, sizes, offspring, best_species),
@@ -81,35 +97,45 @@ class PaperSearch:
             new_kernel_rng(self.rng),
         )
         self.generation += 1
-        members = ranking[starts + (self.rng.random(len(sizes)) * sizes).astype(np.int64)]
-        self._speciate(representatives=parents.take(members))
-        nominee = parents.one(ranking[starts[nominated]])
+
+        # A random member of each species represents it to the next generation.
+        random_ranks = (self.rng.random(len(sizes)) * sizes).astype(np.int64)
+        self._speciate(representatives=parents.take(ranking[starts + random_ranks]))
+        nominee = parents.one(ranking[starts[nominated_species]])
         return Candidates(most_promising=nominee, best_guess=nominee)
 
-    def _allot(self, shares: Floats, top: Floats, best_species: int) -> Ints:
-        refocus = self.generation - self.improved > self.config.population_stagnation
-        allowed = may_breed(self.species, top, self.generation, refocus, self.config)
-        if refocus:  # a fresh start for the population and for the two that refill it
-            self.improved = self.species["improved"][allowed] = self.generation
+    def _allot_offspring(self, shares: Floats, top_fitness: Floats, best_species: int) -> Ints:
+        """How many children each species gets."""
+        refocus = self.generation - self.last_improved > self.config.population_stagnation
+        allowed = may_breed(self.species, top_fitness, self.generation, refocus, self.config)
+        if refocus:  # count stagnation anew, for the population and the two species that refill it
+            self.last_improved = self.generation
+            self.species["improved"][allowed] = self.generation
         shares *= allowed
-        offspring = apportion(
-            shares if shares.any() else allowed.astype(np.float64), self.genomes.size
-        )
-        if offspring[best_species] == 0:  # the best genome needs its place
+        if not shares.any():
+            shares = allowed.astype(np.float64)
+        offspring = apportion(shares, self.genomes.size)
+        if offspring[best_species] == 0:  # the best genome always survives
             offspring[offspring.argmax()] -= 1
             offspring[best_species] = 1
         return offspring
 
     def _speciate(self, representatives: Genomes) -> None:
+        """Sort `genomes` into species. Those that get no members die out."""
         species_of, sizes, self.threshold = speciate(
             self.genomes, representatives, self.threshold, self.config
         )
-        old, self.species = self.species, np.empty(np.count_nonzero(sizes), SPECIES)
-        _regroup(old, self.species, sizes, species_of, self.n_founded, self.generation)
-        self.species_of, self.n_founded = species_of, self.n_founded + len(sizes) - len(old)
+        old = self.species
+        self.species = np.empty(np.count_nonzero(sizes), SPECIES)
+        _list_living(old, self.species, sizes, species_of, self.n_founded, self.generation)
+        self.species_of = species_of
+        self.n_founded += len(sizes) - len(old)
+
+    def species_table(self) -> SpeciesTable:
+        return SpeciesTable(self.species, self.species_of)
 
     def start_over(self) -> None:
-        """The 2002 algorithm has no such rule."""
+        """Does nothing: the 2002 algorithm has no such rule."""
 
     def state(self) -> State:
         return {
@@ -117,9 +143,11 @@ class PaperSearch:
             "innovations": self.table.history,
             "species": self.species,
             "species_of": self.species_of,
-            "counters": [self.generation, self.improved, self.n_founded],
-            "best": self.best,
             "threshold": self.threshold,
+            "generation": self.generation,
+            "n_founded": self.n_founded,
+            "best_fitness": self.best_fitness,
+            "last_improved": self.last_improved,
         }
 
     def restore(self, state: State) -> None:
@@ -129,46 +157,65 @@ class PaperSearch:
         self.species_of = state["species_of"].astype(np.int64).reshape(self.genomes.size)
         if not np.array_equal(np.unique(self.species_of), np.arange(len(self.species))):
             raise ValueError("the species do not match the genomes")
-        self.generation, self.improved, self.n_founded = state["counters"]
-        self.best, self.threshold = state["best"], state["threshold"]
+        self.threshold = state["threshold"]
+        self.generation = state["generation"]
+        self.n_founded = state["n_founded"]
+        self.best_fitness = state["best_fitness"]
+        self.last_improved = state["last_improved"]
 
 
 @kernel
-def _regroup(
+def _list_living(
     old: Records, living: Records, sizes: Ints, species_of: Ints, next_id: int, generation: int
 ) -> None:
-    """Fill `living` with the species that have members, and renumber genomes. Spoils `sizes`."""
-    place = 0
+    """Fill `living` with the species that have members, and renumber `species_of` to match.
+
+    A kernel cannot allocate, so `sizes` is overwritten with each species' new position.
+    """
+    position = 0
     for index in range(len(sizes)):
         if index >= len(old):
-            new = living[place]
-            new.id, new.born, new.improved = next_id + index - len(old), generation, generation
+            new = living[position]
+            new.id = next_id + index - len(old)
+            new.born = new.improved = generation
             new.best = new.nominated = -np.inf
         elif sizes[index]:
-            living[place] = old[index]
-        sizes[index], place = place, place + (sizes[index] > 0)
+            living[position] = old[index]
+        has_members = sizes[index] > 0
+        sizes[index] = position
+        position += has_members
     for genome in range(len(species_of)):
         species_of[genome] = sizes[species_of[genome]]
 
 
 @kernel
-def _take_stock(
-    species: Records, fitness: Floats, ranking: Ints, starts: Ints, top: Floats, generation: int
+def _record_progress(
+    species: Records,
+    fitness: Floats,
+    ranking: Ints,
+    starts: Ints,
+    top_fitness: Floats,
+    generation: int,
 ) -> tuple[int, int]:
-    """Put each species' best fitness in `top`, and note its progress.
+    """Put each species' best fitness of this generation in `top_fitness`, and update its record.
 
-    Returns the best species, and the one to nominate: the best that has improved since it was last
-    nominated, or failing that the best.
+    Returns the best species, and the one whose champion is to be the candidate. That is the best
+    one that has improved since it last gave the candidate, or the best of all if none has.
     """
-    best, nominated = 0, -1
+    best = 0
+    nominated = -1
     for index in range(len(species)):
-        one = species[index]
-        top[index] = fitness[ranking[starts[index]]]
-        if top[index] > one.best:
-            one.best, one.improved = top[index], generation
-        best = index if top[index] > top[best] else best
-        if top[index] > one.nominated and (nominated < 0 or top[index] > top[nominated]):
+        record = species[index]
+        top = fitness[ranking[starts[index]]]
+        top_fitness[index] = top
+        if top > record.best:
+            record.best = top
+            record.improved = generation
+        if top > top_fitness[best]:
+            best = index
+        if top > record.nominated and (nominated < 0 or top > top_fitness[nominated]):
             nominated = index
-    nominated = best if nominated < 0 else nominated
-    species[nominated].nominated = top[nominated]
+    if nominated < 0:
+        nominated = best
+    species[nominated].nominated = top_fitness[nominated]
     return best, nominated
