@@ -12,6 +12,7 @@ from neat_gym.agent.champion_file import TrainedOn
 from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
+from neat_gym.evolution.migration import population_from_version_1
 from neat_gym.rollout.arena import Arena
 from neat_gym.rollout.source import EnvLike, Source
 from neat_gym.substrate import Substrate
@@ -111,7 +112,11 @@ def resume(
     with contextlib.ExitStack() as stack:
         callbacks = _callbacks(stack, progress, callback)
         folder = RunFolder(stack.enter_context(locked(existing_run(path))))
-        state = read_state(folder.path / CHECKPOINT, "checkpoint")
+        state = read_state(
+            folder.path / CHECKPOINT,
+            "checkpoint",
+            lambda old: old | {"population": population_from_version_1(old["population"])},
+        )
         with unpacking(folder.path / CHECKPOINT):
             trained = TrainedOn(**state["environment"])
         source = Source.recall(trained, env, env_args)
