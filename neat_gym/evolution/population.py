@@ -172,6 +172,14 @@ class Population:
         self._asked = None
         self.search.start_over()
 
+    def forget_fitness(self) -> None:
+        """Say that the task has changed, so that no fitness told so far counts any longer.
+
+        The networks that await their fitness stay. There is no `best` until the next `tell`.
+        """
+        self._set_best(None, -np.inf)
+        self.search.forget_fitness()
+
     def __len__(self) -> int:
         return self.search.genomes.size
 

@@ -83,6 +83,10 @@ class Search(Protocol):
         """Higher fitness has not been leading toward the goal. May replace `genomes`."""
         ...
 
+    def forget_fitness(self) -> None:
+        """The task has changed, so drop every stored fitness. `genomes` must stay as they are."""
+        ...
+
     def state(self) -> State:
         """Everything that `restore` needs, under named keys.
 

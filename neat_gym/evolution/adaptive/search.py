@@ -233,6 +233,13 @@ class AdaptiveSearch:
         self._draw_samples()
         self._build_genomes()
 
+    def forget_fitness(self) -> None:
+        """Dormant species stay as mates for crossover, but rank below any that stalls later."""
+        self.active = [species.without_fitness() for species in self.active]
+        self.dormant = [species.without_fitness() for species in self.dormant]
+        self.failures = 0
+        self.baseline = math.nan
+
     def state(self) -> State:
         return {
             "first_structure": alone(self.first_structure, *self.shape).state(),

@@ -45,6 +45,8 @@ class SpeciesState(NamedTuple):
     """A factor on MIN_STEP and MIN_IMPROVEMENT: 1 to explore, and less to fine-tune."""
     inherited: bool
     """Whether it began from a parent's weights, and not from a fresh start."""
+
+    # The fields with defaults are the record of its progress.
     age: int = 0
     """How many generations it has been evaluated for."""
     best_fitness: float = -math.inf
@@ -107,6 +109,10 @@ class SpeciesState(NamedTuple):
         patience = min(5 + 7 * n_weights / self.size + n_weights**2 / 150, MAX_PATIENCE)
         patience = max(patience, PATIENCE_PER_AGE * self.age)
         return self.age - self.peak_age > patience
+
+    def without_fitness(self) -> "SpeciesState":
+        """This species with its structure and Gaussian, but as if it had never been evaluated."""
+        return self._replace(**self._field_defaults)
 
     def state(self) -> State:
         state = self._asdict()

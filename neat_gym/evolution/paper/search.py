@@ -137,6 +137,15 @@ class PaperSearch:
     def start_over(self) -> None:
         """Does nothing: the 2002 algorithm has no such rule."""
 
+    def forget_fitness(self) -> None:
+        """Stagnation is counted anew, for the population and for each species."""
+        self.best_fitness = -np.inf
+        self.last_improved = self.generation
+        self.species = self.species.copy()  # earlier states share the array
+        self.species["best"] = -np.inf
+        self.species["nominated"] = -np.inf
+        self.species["improved"] = self.generation
+
     def state(self) -> State:
         return {
             "genomes": self.genomes.state(),
