@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from neat_gym import Config, Genome, Network, Population
 from neat_gym.evolution.adaptive import cma
-from neat_gym.evolution.adaptive import search as adaptive
 from neat_gym.evolution.adaptive.gaussian import Gaussian, sample
 from neat_gym.genome.genes import pack
 
@@ -89,16 +88,3 @@ def test_a_species_keeps_its_evaluations_only_while_it_improves():
         ids.append(population.species[0].id)
         population.tell(np.full(len(population), 1.2 ** min(generation, 40)))
     assert set(ids[:45]) == {0} and ids[-1] > 0
-
-
-def test_a_loaded_leader_can_be_crossed_with_a_newer_species(tmp_path, monkeypatch):
-    monkeypatch.setattr(adaptive, "CROSSOVER_RATE", 1.0)
-    straight = Population(2, 1, seed=0, config=Config(threshold=0.1))
-    while not straight.search.dormant:
-        straight.tell(np.ones(len(straight)))
-    straight.save(tmp_path / "population")
-    loaded = Population.load(tmp_path / "population")
-    for population in (straight, loaded):
-        for _ in range(200):
-            population.tell(np.zeros(len(population)))
-    assert len(loaded.search.dormant) > 1 and loaded.genomes == straight.genomes

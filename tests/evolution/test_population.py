@@ -96,7 +96,7 @@ def test_a_saved_population_goes_on_exactly(preset, tmp_path):
 
 @both_searches
 def test_a_population_can_be_saved_and_loaded_again_and_again(preset, tmp_path):
-    """Long enough for loaded species to stall, grow and be crossed with newer ones."""
+    """Long enough that the saved states hold dormant species, failures and restarts."""
     config = Config(recurrent=True, population_size=10, threshold=0.1)
     resumed, straight = (Population(2, 1, seed=0, preset=preset, config=config) for _ in range(2))
     for stretch in np.random.default_rng(0).random((10, 300, 10)):

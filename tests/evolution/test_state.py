@@ -5,10 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from neat_gym import InputError, Population
+from neat_gym import Config, InputError, Population
 from neat_gym._internal.storage import read_state, write_state
+from neat_gym.evolution.adaptive import search as adaptive
 from neat_gym.evolution.migration import population_from_version_1
-from support import FIXTURES, drift
+from support import FIXTURES, drift, python
 
 SEARCHES = ["adaptive", "paper"]
 
@@ -67,3 +68,37 @@ def test_a_file_that_names_an_unknown_search_is_refused(tmp_path):
     write_state(tmp_path / "population", "population", state)
     with pytest.raises(InputError, match=r"population is damaged: .* search named 'annealing'"):
         Population.load(tmp_path / "population")
+
+
+GO_ON = """
+import numpy as np
+from neat_gym import Population
+from neat_gym.evolution.adaptive import search
+
+search.CROSSOVER_RATE = 1.0
+population = Population.load({path!r})
+for _ in range(200):
+    population.tell(np.zeros(len(population)))
+population.save({path!r})
+"""
+
+
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_a_new_process_can_cross_loaded_genes_with_new_ones(preset, tmp_path, monkeypatch):
+    """Genes from a file lack the dtype's alignment flag until they are restored.
+
+    NumPy calls the two dtypes equal, so Numba's dispatcher takes both for whichever it met first.
+    The difference therefore shows only in a process whose first genes come from a file.
+    """
+    monkeypatch.setattr(adaptive, "CROSSOVER_RATE", 1.0)
+    config = Config(population_size=10, threshold=0.1)
+    straight = Population(2, 1, seed=0, preset=preset, config=config)
+    for _ in range(20):  # long enough for the default search to have a dormant leader
+        straight.tell(np.ones(10))
+    path = tmp_path / "population"
+    straight.save(path)
+
+    python(GO_ON.format(path=str(path)))
+    for _ in range(200):
+        straight.tell(np.zeros(10))
+    assert as_text(Population.load(path).state()) == as_text(straight.state())
