@@ -1,6 +1,7 @@
 """Reading checkpoints of format version 1. All that is known of their layout is here."""
 
 from neat_gym._internal.storage import State
+from neat_gym.evolution.migration import population_from_version_1
 
 
 def checkpoint_from_version_1(old: State) -> State:
@@ -22,7 +23,7 @@ def checkpoint_from_version_1(old: State) -> State:
         "target": plan["target"],
         "environment": old["environment"],
         "spaces": old["spaces"],
-        "population": old["population"],
+        "population": population_from_version_1(old["population"]),
         "champion": champion,
         "measurer": {"agreement": old["agreement"]},
         "selector": {"episodes_spent": validation_episodes},
