@@ -1,4 +1,4 @@
-"""`export`."""
+"""`export`, which chooses the format and writes the file."""
 
 from pathlib import Path
 
@@ -11,18 +11,17 @@ from neat_gym.network.network import Network
 
 
 def export(champion: Agent | Network | PathLike, path: PathLike) -> None:
-    """Write a policy as Python (`.py`) or ONNX (`.onnx`), with its scaling and action mapping."""
+    """Write a policy as Python (`.py`) or ONNX (`.onnx`), with its scaling and action mapping.
+
+    Both do the agent's arithmetic in the agent's order, so they choose exactly its actions.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in (".py", ".onnx"):
         raise InputError(f"cannot tell what to export from the name {path}: end it in .py or .onnx")
     agent = as_agent(champion, or_network=True)
     if suffix == ".py":
         content = python_source(agent).encode()
-        if Path(path).is_file() and Path(path).read_bytes().splitlines()[:1] not in (
-            [],
-            content.splitlines()[:1],
-        ):
-            raise InputError(f"{path} is a Python file that was not exported: choose another name")
+        _refuse_to_replace_users_code(path, content)
     else:
         import_extra("onnx", "onnx")
         from neat_gym.exporting.onnx import onnx_model
@@ -30,3 +29,10 @@ def export(champion: Agent | Network | PathLike, path: PathLike) -> None:
         content = onnx_model(agent).SerializeToString()
     with replacing(path) as file:
         file.write(content)
+
+
+def _refuse_to_replace_users_code(path: PathLike, content: bytes) -> None:
+    """An earlier export is known by its first line, which is the same in all of them."""
+    old_lines = Path(path).read_bytes().splitlines() if Path(path).is_file() else []
+    if old_lines and old_lines[0] != content.splitlines()[0]:
+        raise InputError(f"{path} is a Python file that was not exported: choose another name")

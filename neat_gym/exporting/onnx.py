@@ -1,216 +1,208 @@
-"""A policy as an ONNX graph over a batch. docs/viewing.md lists its inputs and outputs."""
+"""A policy as an ONNX graph over a batch. docs/viewing.md lists its inputs and outputs.
+
+Values are float64 tensors of shape [batch, width]. The graph does the agent's arithmetic in the
+agent's order, so it uses no MatMul or ReduceSum, whose order is up to the runtime.
+"""
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, helper
 
-from neat_gym.activations import SIGMOID_SLOPE, SINE_LIMIT
+from neat_gym._internal.arrays import Floats, Ints
+from neat_gym.activations import FUNCTIONS, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
-from neat_gym.agent.spaces import Leaf, leaves, subscripts
-from neat_gym.genome.genome import Genome
+from neat_gym.agent.policy import CENTRE, FACTOR, scaled_input
+from neat_gym.agent.spaces import leaves, subscripts
+from neat_gym.exporting.onnx_graph import Graph, Tensor
+from neat_gym.genome.genome import Genome, Node
 
-OPSET, IR_VERSION = 17, 8
+OPSET = 17
+IR_VERSION = 8
+MOST_PRODUCTS = 2**15
+"""Held at a time for each row of the batch, so that a large layer needs little memory to run."""
 
-
-class Graph:
-    """Tensors are [batch, width] and float64, as in the library, so that the two agree."""
-
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-        self.inputs: list[Any] = []
-        self.outputs: list[Any] = []
-
-    def __call__(self, operator: str, *arguments: Any, **attributes: Any) -> str:
-        """Apply an operator to tensors, given by name, and to constants."""
-        names = [one if isinstance(one, str) else self._constant(one) for one in arguments]
-        self.nodes.append(helper.make_node(operator, names, [f"t{len(self.nodes)}"], **attributes))
-        return f"t{len(self.nodes) - 1}"
-
-    def _constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}"))
-        return f"c{len(self.constants) - 1}"
-
-    def columns(self, tensor: str, which: Any) -> str:
-        return self("Gather", tensor, np.array(which, np.int64), axis=1)
-
-    def clip(self, tensor: str, low: Any, high: Any) -> str:
-        return self("Min", self("Max", tensor, low), high)
-
-    def take(self, name: str, dtype: Any, shape: tuple[int, ...]) -> str:
-        self.inputs.append(_described(name, dtype, shape))
-        return self(
-            "Cast", self("Reshape", name, np.array([-1, math.prod(shape)])), to=TensorProto.DOUBLE
-        )
-
-    def give(self, name: str, tensor: str, dtype: Any, shape: tuple[int, ...]) -> None:
-        self.outputs.append(_described(name, dtype, shape))
-        cast = self(
-            "Cast",
-            self("Reshape", tensor, np.array([-1, *shape])),
-            to=self.outputs[-1].type.tensor_type.elem_type,
-        )
-        self.nodes.append(helper.make_node("Identity", [cast], [name]))
-
-
-def _described(name: str, dtype: Any, shape: tuple[int, ...]) -> Any:
-    return helper.make_tensor_value_info(
-        name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["batch", *shape]
-    )
+Columns = dict[tuple[int, bool], int]
+"""Where each value is in a tensor, by its node and whether it is from the step before."""
 
 
 def onnx_model(agent: Agent) -> ModelProto:
-    op = Graph()
-    inputs = _inputs(op, agent)
-    _actions(
-        op,
-        agent,
-        _sheets(op, agent, inputs)
-        if agent.network.matrices
-        else _network(op, agent.genome, inputs),
-    )
-    graph = helper.make_graph(op.nodes, "policy", op.inputs, op.outputs, op.constants)
+    graph = Graph()
+    inputs = _inputs(graph, agent)
+    if agent.network.matrices:
+        _add_actions(graph, agent, _layers(graph, agent, inputs))
+    else:
+        outputs, next_state = _network(graph, agent.genome, inputs)
+        _add_actions(graph, agent, outputs)
+        if next_state is not None:
+            graph.add_output("next_state", next_state, np.float64, (len(agent.genome.remembered),))
     return helper.make_model(
-        graph,
+        helper.make_graph(graph.nodes, "policy", graph.inputs, graph.outputs, graph.constants),
         producer_name="neat-gym",
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
     )
 
 
-def _inputs(op: Graph, agent: Agent) -> str:
+def _inputs(graph: Graph, agent: Agent) -> Tensor:
+    """The network's inputs: the observation, flattened and scaled."""
     parts = []
-    for (path, leaf), part in zip(
-        leaves(agent.observation_space, "observation"), agent.observations.parts, strict=True
-    ):
-        values = op.take(f"observation{subscripts(path)}", leaf.dtype, part.shape)
+    observed = leaves(agent.observation_space, "observation")
+    for (path, leaf), part in zip(observed, agent.observations.parts, strict=True):
+        values = graph.add_input(f"observation{subscripts(path)}", leaf.dtype, part.shape)
         if part.starts is not None and part.counts is not None:
-            options = np.concatenate(
-                [
-                    start + np.arange(count)
-                    for start, count in zip(part.starts, part.counts, strict=True)
-                ]
-            )
-            repeated = op.columns(
-                op("Cast", values, to=TensorProto.INT64),
-                np.arange(len(part.counts)).repeat(part.counts),
-            )
-            values = op("Cast", op("Equal", repeated, options), to=TensorProto.DOUBLE)
-        parts.append(values)
-    scaled = op(
-        "Mul", op("Sub", op("Concat", *parts, axis=1), agent.scaling[CENTRE]), agent.scaling[FACTOR]
-    )
-    return op.clip(scaled, -INPUT_LIMIT, INPUT_LIMIT)
+            values = _one_hot(graph, values, part.starts, part.counts)
+        parts.append(graph.cast(values, np.float64))
+    scaling = agent.scaling
+    inputs: Tensor = graph.apply(scaled_input, graph.join(*parts), scaling[CENTRE], scaling[FACTOR])
+    return inputs
 
 
-def _function(op: Graph, name: str, x: str, is_output: bool) -> str:
-    match name:
-        case "sigmoid":
-            stretched = op("Tanh", op("Mul", x, SIGMOID_SLOPE / 2))
-            return stretched if is_output else op("Add", op("Mul", stretched, 0.5), 0.5)
-        case "tanh":
-            return op("Tanh", x)
-        case "sine":
-            return op("Sin", op("Clip", x, -SINE_LIMIT, SINE_LIMIT))
-        case "gaussian":
-            return op("Exp", op("Neg", op("Mul", x, x)))
-        case "softsign":
-            return op("Div", x, op("Add", op("Abs", x), 1.0))
-    return op.clip(x if name == "linear" else op("Abs", x), -1.0, 1.0)
+def _one_hot(graph: Graph, values: Tensor, starts: Ints, counts: Ints) -> Tensor:
+    options = [start + np.arange(count) for start, count in zip(starts, counts, strict=True)]
+    repeated = graph.gather(graph.cast(values, np.int64), np.arange(len(counts)).repeat(counts))
+    return graph("Equal", repeated, np.concatenate(options))
 
 
-def _sheets(op: Graph, agent: Agent, values: str) -> str:
-    substrate = agent.network.encoding.substrate
-    assert substrate is not None
-    for n_sources, matrix in zip(substrate.sizes, agent.network.matrices, strict=False):
-        totals = op("Add", op("MatMul", values, matrix[:n_sources]), matrix[n_sources:].sum(axis=0))
-        values = _function(op, "softsign", totals, is_output=False)
+def _with_bias(graph: Graph, values: Tensor) -> Tensor:
+    """`values`, with a last column of ones."""
+    return graph("Pad", values, np.array([0, 0, 0, 1]), 1.0)
+
+
+def _weighted_sums(graph: Graph, values: Tensor, sources: Ints, weights: Floats) -> Tensor:
+    """For each column of `weights`, the sum of `values[:, sources] * weights` in row order.
+
+    `sources` has the shape of `weights`, or a single column if all the sums read the same values.
+    """
+    rows_at_a_time = max(1, MOST_PRODUCTS // weights.shape[1])
+    running_totals = None
+    for first in range(0, len(weights), rows_at_a_time):
+        rows = slice(first, first + rows_at_a_time)
+        terms = graph("Mul", graph.gather(values, sources[rows]), weights[rows])
+        if running_totals is not None:
+            terms = graph.join(graph.gather(running_totals, [-1]), terms)
+        running_totals = graph("CumSum", terms, np.array(1))
+    assert running_totals is not None
+    return graph.gather(running_totals, -1)
+
+
+def _layers(graph: Graph, agent: Agent, values: Tensor) -> Tensor:
+    """The outputs of a substrate."""
+    for matrix in agent.network.matrices:
+        sources = np.arange(len(matrix))[:, None]  # without biases, this stops short of the ones
+        totals = _weighted_sums(graph, _with_bias(graph, values), sources, matrix)
+        values = graph.apply(softsign, totals)
     return values
 
 
-def _network(op: Graph, genome: Genome, values: str) -> str:
-    """Nodes of one depth and function are one matrix product, whose result joins `values`."""
-    values = op("Pad", values, np.array([0, 0, 0, 1]), 1.0)  # the bias
-    column = {(node, False): node for node in range(genome.n_inputs + 1)}
+def _network(graph: Graph, genome: Genome, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The outputs of a directly encoded network, and its next state if it is recurrent.
+
+    Nodes of the same depth and function are computed together, then appended to `values`.
+    """
+    values = _with_bias(graph, inputs)
+    columns: Columns = {(node, False): node for node in range(genome.n_inputs + 1)}
     remembered = genome.remembered
     if remembered:
-        values = op("Concat", values, op.take("state", np.float64, (len(remembered),)), axis=1)
-        column |= {(node, True): len(column) + place for place, node in enumerate(remembered)}
+        values = graph.join(values, graph.add_input("state", np.float64, (len(remembered),)))
+        for node_id in remembered:
+            columns[node_id, True] = len(columns)
 
-    def kind(node: Any) -> tuple[int, str, bool]:
+    def group_of(node: Node) -> tuple[int, str, bool]:
         return genome.depths[node.id], node.activation, genome.is_output(node.id)
 
-    for (_, function, is_output), group in itertools.groupby(sorted(genome.nodes, key=kind), kind):
-        nodes = [node.id for node in group]
-        weights = np.zeros((len(column), len(nodes)))
-        for place, node in enumerate(nodes):
-            for link in genome.incoming[node]:
-                weights[column[link.source, link.delayed], place] = link.weight
-        used = np.union1d(np.flatnonzero(weights.any(axis=1)), [genome.n_inputs])
-        results = _function(
-            op, function, op("MatMul", op.columns(values, used), weights[used]), is_output
-        )
-        values = op("Concat", values, results, axis=1)
-        column |= {(node, False): len(column) + place for place, node in enumerate(nodes)}
-    if remembered:
-        op.give(
-            "next_state",
-            op.columns(values, [column[node, False] for node in remembered]),
-            np.float64,
-            (len(remembered),),
-        )
-    return op.columns(
-        values, [column[genome.n_inputs + 1 + output, False] for output in range(genome.n_outputs)]
-    )
+    ordered = sorted(genome.nodes, key=lambda node: (group_of(node), len(genome.incoming[node.id])))
+    for (_, activation, is_output), group in itertools.groupby(ordered, group_of):
+        node_ids = [node.id for node in group]
+        totals = _link_sums(graph, genome, node_ids, values, columns)
+        results = graph.apply(FUNCTIONS[activation], totals)
+        if is_output:
+            results = graph.apply(output_value, results, activation == "sigmoid")
+        values = graph.join(values, results)
+        for node_id in node_ids:
+            columns[node_id, False] = len(columns)
+
+    output_ids = range(genome.n_inputs + 1, genome.n_inputs + 1 + genome.n_outputs)
+    outputs = graph.gather(values, [columns[node_id, False] for node_id in output_ids])
+    if not remembered:
+        return outputs, None
+    return outputs, graph.gather(values, [columns[node_id, False] for node_id in remembered])
 
 
-def _actions(op: Graph, agent: Agent, outputs: str) -> None:
-    heads, state = agent.actions.heads, op.outputs[:]
-    firsts = heads["n_outputs"].cumsum() - heads["n_outputs"]
-    # Every head is worked out every way, side by side, and then takes the column for its kind.
-    y = op.columns(outputs, firsts)
-    stretched = [
-        op("Div", one, op("Sub", actions.STRETCH, op("Abs", one)))
-        for one in (op("Mul", op("Add", y, 1.0), 0.5), y)
-    ]
-    choosing = np.flatnonzero(heads["kind"] == actions.CHOICE)
-    chosen = [
-        op(
-            "Cast",
-            op(
-                "ArgMax",
-                op.columns(outputs, firsts[head] + np.arange(heads["n_outputs"][head])),
-                axis=1,
-            ),
-            to=TensorProto.DOUBLE,
-        )
-        for head in choosing
-    ]
-    places = heads["kind"].astype(np.int64) * len(heads) + np.arange(len(heads))
-    places[choosing] = actions.CHOICE * len(heads) + np.arange(len(choosing))
-    y = op.columns(op("Concat", y, *stretched, *chosen, axis=1), places)
-    numbers = op.clip(
-        op("Add", op("Mul", y, heads["reach"]), heads["origin"]), heads["low"], heads["high"]
-    )
+def _link_sums(
+    graph: Graph, genome: Genome, node_ids: list[int], values: Tensor, columns: Columns
+) -> Tensor:
+    """The weighted sum of each node's links. The nodes must be sorted by their number of links.
 
+    Nodes that are summed together are padded with zero weights to the same number of links. Only
+    those within a factor of two go together, so the padding at most doubles the file.
+    """
+    sums = []
+    link_lists = [genome.incoming[node_id] for node_id in node_ids]
+    for _, group in itertools.groupby(link_lists, lambda links: len(links).bit_length()):
+        similar = list(group)
+        shape = (max(len(similar[-1]), 1), len(similar))
+        sources = np.full(shape, genome.n_inputs)  # the padding reads the bias
+        weights = np.zeros(shape)
+        for place, links in enumerate(similar):
+            sources[: len(links), place] = [columns[link.source, link.delayed] for link in links]
+            weights[: len(links), place] = [link.weight for link in links]
+        sums.append(_weighted_sums(graph, values, sources, weights))
+    return graph.join(*sums)
+
+
+def _add_actions(graph: Graph, agent: Agent, outputs: Tensor) -> None:
+    """Declare an output of the graph for each simple part of the action space."""
+    heads = agent.actions.heads
+    y = _head_values(graph, agent, outputs)
+    unclipped = graph("Add", graph("Mul", y, heads["reach"]), heads["origin"])
+    numbers = graph("Min", graph("Max", unclipped, heads["low"]), heads["high"])
     first = 0
-    op.outputs.clear()
     for path, leaf in agent.actions.leaves:
-        own = op.columns(numbers, first + np.arange(size := math.prod(leaf.shape or ())))
-        op.give(
-            f"action{subscripts(path)}",
-            own if _is_float(leaf) else op("Round", own),
-            leaf.dtype,
-            leaf.shape or (),
-        )
-        first += size
-    op.outputs += state
+        shape = leaf.shape or ()
+        end = first + math.prod(shape)
+        action = graph.gather(numbers, np.arange(first, end).reshape(shape))
+        if np.dtype(leaf.dtype).kind != "f":
+            action = graph("Round", action)
+        elif leaf.dtype == np.float16:
+            action = _round_to_float16(graph, action)
+        graph.add_output(f"action{subscripts(path)}", action, leaf.dtype, shape)
+        first = end
 
 
-def _is_float(leaf: Leaf) -> bool:
-    return np.dtype(leaf.dtype).kind == "f"
+def _head_values(graph: Graph, agent: Agent, outputs: Tensor) -> Tensor:
+    """The value y of each `Head`. Heads are computed kind by kind, then put back in order."""
+    heads = agent.actions.heads
+    firsts = heads["n_outputs"].cumsum(dtype=np.int64) - heads["n_outputs"]
+    stretches = {actions.ONE_SIDED: actions.stretch_one_sided, actions.UNBOUNDED: actions.stretch}
+    parts = []
+    order = []
+    for kind, n_outputs in sorted(set(heads[["kind", "n_outputs"]].tolist())):
+        alike = np.flatnonzero((heads["kind"] == kind) & (heads["n_outputs"] == n_outputs))
+        if kind == actions.CHOICE:
+            options = graph.gather(outputs, firsts[alike, None] + np.arange(n_outputs))
+            best = graph("ArgMax", options, axis=2, keepdims=0)  # the first wins a tie
+            y = graph.cast(best, np.float64)
+        else:
+            y = graph.gather(outputs, firsts[alike])
+        if kind in stretches:
+            y = graph.apply(stretches[kind], y)
+        parts.append(y)
+        order.append(alike)
+    return graph.gather(graph.join(*parts), np.argsort(np.concatenate(order)))
+
+
+def _round_to_float16(graph: Graph, values: Tensor) -> Tensor:
+    """The nearest float16 values, as float64.
+
+    A Cast alone would go by way of float32 in onnxruntime, and rounding twice can end elsewhere.
+    """
+    # Float16 values are 2**-24 apart below 2**-13, and twice as far after each power of two.
+    powers = 2.0 ** np.arange(-13, 16)
+    sizes = graph("Unsqueeze", graph("Abs", values), np.array([-1]))
+    passed = graph.cast(graph("GreaterOrEqual", sizes, powers), np.int64)
+    n_passed = graph("ReduceSum", passed, np.array([-1]), keepdims=0)
+    spacing = graph("Gather", 2.0 ** np.arange(-24, 6), n_passed)
+    return graph("Mul", graph("Round", graph("Div", values, spacing)), spacing)

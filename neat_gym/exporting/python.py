@@ -1,50 +1,39 @@
-"""A policy as a Python file that people can read. It needs only NumPy."""
+"""A policy as a Python file that people can read. It needs only NumPy.
 
-import itertools
+The file holds copies of the scalar functions that the kernels use, and adds each node's links in
+the kernels' order, so it computes the same bits as the agent.
+"""
+
 import math
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from neat_gym.activations import SIGMOID_SLOPE, SINE_LIMIT
+from neat_gym._internal.maths import clip
+from neat_gym.activations import FUNCTIONS, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
 from neat_gym.agent.spaces import subscripts
-from neat_gym.genome.genome import Genome
+from neat_gym.exporting.source import source_of, with_dependencies
+from neat_gym.genome.genome import Genome, Link
 
-FUNCTIONS = {
-    "sigmoid": ("x", f"0.5 + 0.5 * math.tanh({SIGMOID_SLOPE / 2} * x)"),
-    "tanh": ("x", "math.tanh(x)"),
-    "sine": ("x", f"math.sin(max(-{SINE_LIMIT}, min({SINE_LIMIT}, x)))"),
-    "gaussian": ("x", "math.exp(-x * x)"),
-    "linear": ("x", "min(max(x, -1.0), 1.0)"),
-    "absolute": ("x", "min(abs(x), 1.0)"),
-    "softsign": ("x", "x / (1.0 + abs(x))"),
-    "stretch": ("y", f"y / ({actions.STRETCH} - abs(y))"),
-    "clip": ("value, low, high", "min(max(value, low), high)"),
-    "one_hot": (
-        "values, starts, counts",
-        "np.concatenate([np.eye(1, n, v - s)[0] "
-        "for v, s, n in zip(np.ravel(values).tolist(), starts, counts)])",
-    ),
-}
 TEMPLATE = '''"""A policy evolved with neat-gym.
 
 Call `reset` before each episode, then `act` on each raw observation.
+
+The functions below the class round exactly as they did in training. Those of `math` and NumPy
+differ in the last bit, which is enough to change an action when two outputs tie.
 """
+
+from __future__ import annotations
 
 import math
 
 import numpy as np
-
-{constants}
-
-
-{functions}
 
 
 class Policy:
@@ -57,134 +46,203 @@ class Policy:
 
     def act(self, observation):
 {body}
+
+
+{functions}
+
+
+{constants}
 '''
-TERMS_A_LINE = 2
+TERMS_PER_LINE = 2
+NUMBERS_PER_LINE = 4
+
+
+# These four functions are never called here. Their source is copied into the exported file.
+
+
+def scaled(observed: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    inputs: np.ndarray = np.clip((observed - centre) * factor, -INPUT_LIMIT, INPUT_LIMIT)
+    if np.isnan(inputs).any():
+        raise ValueError("no action follows from an observation with NaN")
+    return inputs
+
+
+def one_hot(values: np.ndarray, starts: list[int], counts: list[int]) -> np.ndarray:
+    places = np.ravel(values).astype(np.int64) - starts
+    rows = [np.eye(1, count, places[index])[0] for index, count in enumerate(counts)]
+    return np.concatenate(rows)
+
+
+def add_up(terms: list[float]) -> float:
+    """From left to right. Python's `sum` rounds differently from version 3.12 on."""
+    total = 0.0
+    for term in terms:
+        total += term
+    return total
+
+
+def weighted_sums(sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`sources @ weights`, added in the order of the sources, which `@` does not promise."""
+    totals = np.zeros(weights.shape[1])
+    for source in np.flatnonzero(sources):
+        totals += sources[source] * weights[source]
+    return totals
+
+
+class Calls:
+    """Writes the text of function calls, and remembers which functions the file must define.
+
+    `python_source` makes one for each file.
+    """
+
+    def __init__(self) -> None:
+        self.functions: dict[Callable[..., Any], None] = {}
+        """An ordered set, so that one agent always gives the same text."""
+
+    def __call__(self, function: Callable[..., Any], *arguments: str) -> str:
+        self.functions[function] = None
+        return f"{function.__name__}({', '.join(arguments)})"
 
 
 def python_source(agent: Agent) -> str:
-    """Users' text enters only through `repr`, so it cannot become code."""
-    matrices, genome = agent.network.matrices, agent.genome
-    constants = {"CENTRE": agent.scaling[CENTRE], "FACTOR": agent.scaling[FACTOR]}
-    constants |= {f"WEIGHTS_{layer}": matrix for layer, matrix in enumerate(matrices, 1)}
-    body = "\n".join(
-        [
-            *_read(agent),
-            "",
-            *(_sheets(agent) if matrices else _graph(genome)),
-            "",
-            *_action_numbers(agent),
-            f"return {_assembled(agent.action_space, itertools.count())}",
-        ]
-    )
-    functions = (
-        f"def {name}({parameters}):\n    return {value}"
-        for name, (parameters, value) in FUNCTIONS.items()
-        if f"{name}(" in body
-    )
-    return TEMPLATE.format(
-        constants="\n".join(
-            f"{name} = np.array({_literal(array)})" for name, array in constants.items()
-        ),
-        functions="\n\n\n".join(functions),
-        memory=repr({_name(genome, node): 0.0 for node in genome.remembered}),
-        body=textwrap.indent(body, " " * 8),
-    )
-
-
-def _literal(array: np.ndarray) -> str:
-    if array.ndim == 2:
-        return _listed(map(_literal, array), 1)
-    return _listed(map(repr, array.tolist()), 4)
-
-
-def _listed(items: Iterable[str], per_line: int) -> str:
-    """A list, on one line if it is short."""
-    items = list(items)
-    lines = [", ".join(items[first : first + per_line]) for first in range(0, len(items), per_line)]
-    return (
-        f"[{''.join(lines)}]"
-        if len(lines) <= 1
-        else "[\n" + textwrap.indent(",\n".join(lines), "    ") + ",\n]"
-    )
-
-
-def _read(agent: Agent) -> Iterator[str]:
-    parts = [
-        f"np.ravel(observation{subscripts(part.path)})"
-        if part.starts is None or part.counts is None
-        else f"one_hot(observation{subscripts(part.path)}, "
-        f"{part.starts.tolist()}, {part.counts.tolist()})"
-        for part in agent.observations.parts
+    """The text of the file. A user's text enters only through `repr`, so it cannot become code."""
+    call = Calls()
+    matrices = agent.network.matrices
+    body = [
+        *_input_lines(call, agent),
+        "",
+        *(_layer_lines(call, agent) if matrices else _graph_lines(call, agent.genome)),
+        "",
+        *_action_lines(call, agent),
     ]
-    yield f"x = np.concatenate({_listed(parts, 1)}).astype(float)"
-    yield f"x = np.minimum(np.maximum((x - CENTRE) * FACTOR, -{INPUT_LIMIT}), {INPUT_LIMIT})"
-
-
-def _name(genome: Genome, node: int) -> str:
-    output = node - genome.n_inputs - 1
-    return (
-        f"x[{node}]" if output < 0 else f"y[{output}]" if output < genome.n_outputs else f"h{node}"
+    functions = []
+    constants = []
+    for name, value in with_dependencies(call.functions).items():
+        if callable(value):
+            functions.append(source_of(value))
+        else:
+            constants.append(f"{name} = {_constant(value)}")
+    arrays = {"CENTRE": agent.scaling[CENTRE], "FACTOR": agent.scaling[FACTOR]}
+    arrays |= {f"WEIGHTS_{layer}": matrix for layer, matrix in enumerate(matrices, 1)}
+    constants += [f"{name} = np.array({_array(array)})" for name, array in arrays.items()]
+    return TEMPLATE.format(
+        memory=repr({_variable(agent.genome, node): 0.0 for node in agent.genome.remembered}),
+        body=textwrap.indent("\n".join(body), " " * 8),
+        functions="\n\n\n".join(functions),
+        constants="\n".join(constants),
     )
 
 
-def _graph(genome: Genome) -> Iterator[str]:
-    def value(node: int) -> str:
-        return "1.0" if node == genome.n_inputs else _name(genome, node)
+def _constant(value: float | tuple[float, ...]) -> str:
+    return _array(np.array(value)) if isinstance(value, tuple) else _number(value)
 
-    yield f"x, y, past = x.tolist(), [0.0] * {genome.n_outputs}, self.past"
+
+def _number(value: float) -> str:
+    return repr(value).replace("inf", "math.inf")
+
+
+def _array(array: np.ndarray) -> str:
+    if array.ndim == 2:
+        return _list(map(_array, array), 1)
+    return _list(map(repr, array.tolist()), NUMBERS_PER_LINE)
+
+
+def _list(items: Iterable[str], per_line: int) -> str:
+    """The text of a list, on one line if it is short."""
+    items = list(items)
+    if len(items) <= per_line:
+        return f"[{', '.join(items)}]"
+    lines = [", ".join(items[first : first + per_line]) for first in range(0, len(items), per_line)]
+    return "[\n" + textwrap.indent(",\n".join(lines), "    ") + ",\n]"
+
+
+def _input_lines(call: Calls, agent: Agent) -> Iterator[str]:
+    """Statements that turn `observation` into the inputs `x`."""
+    parts = []
+    for part in agent.observations.parts:
+        value = f"observation{subscripts(part.path)}"
+        if part.starts is None or part.counts is None:
+            parts.append(f"np.ravel({value})")
+        else:
+            parts.append(call(one_hot, value, str(part.starts.tolist()), str(part.counts.tolist())))
+    yield f"x = np.concatenate({_list(parts, 1)}, dtype=float)"
+    yield f"x = {call(scaled, 'x', 'CENTRE', 'FACTOR')}"
+
+
+def _variable(genome: Genome, node: int) -> str:
+    if node < genome.n_inputs:
+        return f"x[{node}]"
+    if node == genome.n_inputs:  # the bias
+        return "1.0"
+    if genome.is_output(node):
+        return f"y[{node - genome.n_inputs - 1}]"
+    return f"h{node}"
+
+
+def _term(genome: Genome, link: Link) -> str:
+    source = _variable(genome, link.source)
+    if link.delayed:
+        source = f"self.past[{source!r}]"
+    return f"{link.weight!r} * {source}"
+
+
+def _graph_lines(call: Calls, genome: Genome) -> Iterator[str]:
+    """Statements that compute the outputs `y`, one node at a time."""
+    yield "x = x.tolist()"
+    yield f"y = [0.0] * {genome.n_outputs}"
     for node in genome.nodes:
-        terms = [
-            f"{link.weight!r} * "
-            + (f"past[{_name(genome, link.source)!r}]" if link.delayed else value(link.source))
-            for link in genome.incoming[node.id]
-        ]
-        call = f"{node.activation.replace('abs', 'absolute')}(sum({_listed(terms, TERMS_A_LINE)}))"
-        stretched = node.activation == "sigmoid" and genome.is_output(node.id)
-        yield f"{value(node.id)} = " + (f"2 * {call} - 1" if stretched else call)
+        terms = [_term(genome, link) for link in genome.incoming[node.id]]
+        value = call(FUNCTIONS[node.activation], call(add_up, _list(terms, TERMS_PER_LINE)))
+        if genome.is_output(node.id):
+            value = call(output_value, value, f"from_sigmoid={node.activation == 'sigmoid'}")
+        yield f"{_variable(genome, node.id)} = {value}"
     if genome.remembered:
-        yield (
-            "self.past = {"
-            + ", ".join(f"{_name(genome, node)!r}: {value(node)}" for node in genome.remembered)
-            + "}"
-        )
+        variables = [_variable(genome, node) for node in genome.remembered]
+        yield "self.past = {" + ", ".join(f"{name!r}: {name}" for name in variables) + "}"
 
 
-def _sheets(agent: Agent) -> Iterator[str]:
+def _layer_lines(call: Calls, agent: Agent) -> Iterator[str]:
+    """Statements that compute the outputs `y` of a substrate, one layer at a time."""
     substrate = agent.network.encoding.substrate
     assert substrate is not None
+    sources = "np.append(x, 1.0)" if substrate.bias else "x"
     for layer in range(1, len(substrate.sizes)):
         result = "y" if layer == len(substrate.sizes) - 1 else "x"
-        sources = "np.append(x, 1.0)" if substrate.bias else "x"
-        yield f"{result} = softsign({sources} @ WEIGHTS_{layer})"
+        yield f"{result} = {call(softsign, call(weighted_sums, sources, f'WEIGHTS_{layer}'))}"
 
 
-def _action_numbers(agent: Agent) -> Iterator[str]:
-    numbers, first = [], 0
-    for kind, rounding, n_outputs, origin, reach, low, high in agent.actions.heads.tolist():
-        source = {
-            actions.BOUNDED: f"y[{first}]",
-            actions.ONE_SIDED: f"stretch((y[{first}] + 1) / 2)",
-            actions.UNBOUNDED: f"stretch(y[{first}])",
-            actions.CHOICE: f"np.argmax(y[{first}:{first + n_outputs}])",
-        }[kind]
-        bounds = ", ".join(repr(bound).replace("inf", "math.inf") for bound in (low, high))
-        number = f"clip({origin!r} + {reach!r} * {source}, {bounds})"
-        numbers.append(f"round({number})" if rounding == actions.WHOLE else number)
-        first += n_outputs
-    yield f"numbers = {_listed(numbers, 1)}"
+def _action_lines(call: Calls, agent: Agent) -> Iterator[str]:
+    """Statements that return the action for the outputs `y`."""
+    numbers = []
+    first = 0
+    for head in map(actions.Head._make, agent.actions.heads.tolist()):
+        y = f"y[{first}]"
+        if head.kind == actions.ONE_SIDED:
+            y = call(actions.stretch_one_sided, y)
+        elif head.kind == actions.UNBOUNDED:
+            y = call(actions.stretch, y)
+        elif head.kind == actions.CHOICE:
+            y = f"np.argmax(y[{first}:{first + head.n_outputs}])"
+        unclipped = f"{head.origin!r} + {head.reach!r} * {y}"
+        number = call(clip, unclipped, _number(head.low), _number(head.high))
+        numbers.append(f"np.rint({number})" if head.rounding == actions.WHOLE else number)
+        first += head.n_outputs
+    yield f"numbers = np.array({_list(numbers, 1)})"
+    yield f"return {_action(agent.action_space, 0)[0]}"
 
 
-def _assembled(space: Any, places: Iterator[int]) -> str:
-    if isinstance(space, spaces.Dict):
-        return (
-            "{"
-            + ", ".join(f"{key!r}: {_assembled(part, places)}" for key, part in space.items())
-            + "}"
-        )
-    if isinstance(space, spaces.Tuple):
-        return "(" + "".join(f"{_assembled(part, places)}, " for part in space).rstrip() + ")"
-    own = list(itertools.islice(places, math.prod(space.shape))) or [0]
+def _action(space: Any, first: int) -> tuple[str, int]:
+    """The text of the action made of `numbers[first:]`, and the index after its last number."""
     if isinstance(space, spaces.Discrete):
-        return f"np.{space.dtype}(numbers[{own[0]}])"
-    span = f"{own[0]}:{own[0] + math.prod(space.shape)}"
-    return f"np.array(numbers[{span}], np.{space.dtype}).reshape({space.shape})"
+        return f"np.{space.dtype}(numbers[{first}])", first + 1
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        end = first + math.prod(space.shape)
+        return f"numbers[{first}:{end}].astype(np.{space.dtype}).reshape({space.shape})", end
+    parts = []
+    for part in space.values() if isinstance(space, spaces.Dict) else space:
+        text, first = _action(part, first)
+        parts.append(text)
+    if isinstance(space, spaces.Dict):
+        items = [f"{key!r}: {text}" for key, text in zip(space, parts, strict=True)]
+        return "{" + ", ".join(items) + "}", first
+    return "(" + " ".join(f"{text}," for text in parts) + ")", first
