@@ -60,11 +60,11 @@ NUMBERS_PER_LINE = 4
 # These four functions are never called here. Their source is copied into the exported file.
 
 
-def scaled(inputs: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    inputs = (inputs - centre) * factor
+def scaled(observed: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    inputs: np.ndarray = np.clip((observed - centre) * factor, -INPUT_LIMIT, INPUT_LIMIT)
     if np.isnan(inputs).any():
         raise ValueError("no action follows from an observation with NaN")
-    return inputs.clip(-INPUT_LIMIT, INPUT_LIMIT)
+    return inputs
 
 
 def one_hot(values: np.ndarray, starts: list[int], counts: list[int]) -> np.ndarray:
