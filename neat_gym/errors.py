@@ -9,11 +9,13 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Something the user supplied cannot be used. The message names the cause."""
+    """Something the user supplied cannot be used. The message names the cause.
+    Any layer may raise it, and the command prints it without a traceback."""
 
 
 class WriteError(OSError):
-    """A file could not be written, and the one that it was to replace is intact."""
+    """A file could not be written, and the one that it was to replace is intact.
+    Saving raises it, and the command prints it without a traceback."""
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:
@@ -24,12 +26,12 @@ def nearest(name: str, valid: Iterable[str]) -> str:
 
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
     """`value` as a Python int, if it is a whole number in range."""
-    whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0
-    number = int(value) if whole else None  # type: ignore[call-overload]
-    if number is None or number < least or (most is not None and number > most):
-        bounds = f"of at least {least}" if most is None else f"from {least} to {most:,}"
-        raise InputError(f"{name} must be a whole number {bounds}, got {value!r}")
-    return int(number)
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and value % 1 == 0:
+        number: int = int(value)  # type: ignore[call-overload]
+        if number >= least and (most is None or number <= most):
+            return number
+    bounds = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    raise InputError(f"{name} must be a whole number {bounds}, got {value!r}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -41,6 +43,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def install_hint(extra: str) -> str:
-    if script := os.environ.get("NEAT_GYM_COMMAND"):
+    """How to install an extra. A wrapper script gives its own name in NEAT_GYM_COMMAND."""
+    script = os.environ.get("NEAT_GYM_COMMAND")
+    if script:
         return f"To install it, run: NEAT_GYM_EXTRAS={extra} {script} --version"
     return f'To install it, run this in your clone of neat-gym: pip install ".[{extra}]"'

@@ -1,4 +1,4 @@
-"""Names for the array types that appear in signatures."""
+"""Names for the array types in signatures, and small helpers that make arrays."""
 
 import math
 from collections.abc import Iterable
@@ -13,24 +13,29 @@ Bools = NDArray[np.bool_]
 Records = NDArray[Any]
 """A structured array. Kernels read its fields as attributes, NumPy code by name."""
 
+CACHE_LINE_BYTES = 64
+FLOAT_BYTES = 8
+
 
 def joined(tables: Iterable[Records], dtype: np.dtype[Any]) -> Records:
-    """A new array of all these records. NumPy's own join copies field by field, 10x slower."""
+    """Concatenate structured arrays. `np.concatenate` copies field by field, 10 times slower."""
     return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), dtype)
 
 
 def nan_last(fitness: Floats) -> Floats:
-    """With minus infinity for NaN, which `argmax` would otherwise choose."""
+    """Replace NaN with minus infinity, because `argmax` would otherwise choose it."""
     return np.fmax(fitness, -np.inf)
 
 
 def shaped(array: NDArray[Any], *shape: int) -> Floats:
-    """An array from a file, as kernels expect it. Raises ValueError if its size is wrong."""
+    """A contiguous float64 copy, as kernels expect. Raises ValueError if its size is wrong."""
     return np.array(array, np.float64, order="C").reshape(shape)
 
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that begin on a cache line, so that no vector load straddles two."""
-    spare = np.zeros(math.prod(shape) + 8)
-    skipped = -spare.__array_interface__["data"][0] % 64 // 8
-    return spare[skipped : skipped - 8].reshape(shape)
+    size = math.prod(shape)
+    padded = np.zeros(size + CACHE_LINE_BYTES // FLOAT_BYTES)
+    address = padded.__array_interface__["data"][0]
+    first = -address % CACHE_LINE_BYTES // FLOAT_BYTES
+    return padded[first : first + size].reshape(shape)

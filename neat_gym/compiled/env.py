@@ -1,4 +1,4 @@
-"""The Gymnasium face of compiled physics."""
+"""A Gymnasium environment that steps compiled physics."""
 
 import functools
 import math
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import fingerprint
+from neat_gym._internal.text import counted
 from neat_gym.compiled.physics import Physics, Rows, World, batched_step, step_first_lane
 from neat_gym.errors import InputError
 from neat_gym.network.dense_lanes import LANES
@@ -17,6 +18,7 @@ from neat_gym.network.dense_lanes import LANES
 
 class CompiledEnv(gym.Env[Any, Any]):
     """An environment whose `step` is its `physics`, which the trainer can also run in lanes.
+    Users subclass it, and so do the built-in tasks.
 
     A subclass sets `physics`, a Box `observation_space`, a 1-D Box or Discrete `action_space`
     and `parameters` if it has any, and defines `start`. Overriding `step` or `reset` is allowed,
@@ -57,28 +59,30 @@ class CompiledEnv(gym.Env[Any, Any]):
         self.physics.observe(self._state, np.array(self.parameters, np.float64), observation)
         if self.render_mode == "human":
             self.render()
-        return self._shaped(observation), {}
+        return self._as_observation(observation), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         state = self.state
         if self._world is None:
             self._world = self.new_world()
-        rows, lane = self._world.rows, self._world.block[:, 0]
+        rows = self._world.rows
+        lane = self._world.block[:, 0]
+        n_action = rows.observation - rows.action
         lane[: rows.action] = state
-        lane[rows.action : rows.observation] = self._checked(action, rows.observation - rows.action)
+        lane[rows.action : rows.observation] = self._action_vector(action, n_action)
         parameters = np.ascontiguousarray(self.parameters, np.float64)  # a long table is not copied
         step_first_lane(self._world._replace(parameters=parameters))
         self._state = lane[: rows.action].copy()
         if self.render_mode == "human":
             self.render()
-        observation = self._shaped(lane[rows.observation : rows.reward])
+        observation = self._as_observation(lane[rows.observation : rows.reward])
         return observation, float(lane[rows.reward]), bool(lane[rows.terminated]), False, {}
 
-    def _shaped(self, observation: Floats) -> Any:
+    def _as_observation(self, values: Floats) -> Any:
         space = self.observation_space
-        return observation.astype(space.dtype).reshape(space.shape)
+        return values.astype(space.dtype).reshape(space.shape)
 
-    def _checked(self, action: Any, size: int) -> Floats:
+    def _action_vector(self, action: Any, size: int) -> Floats:
         space = self.action_space
         if isinstance(space, gym.spaces.Discrete) and not space.contains(action):
             raise InputError(f"the action {action!r} is not in {space}")
@@ -95,44 +99,46 @@ class CompiledEnv(gym.Env[Any, Any]):
 
     def new_world(self) -> World:
         """Empty lanes of this environment, which must have been reset. Compiles on first use."""
-        space = self.action_space
-        if (
-            not isinstance(space, gym.spaces.Discrete | gym.spaces.Box)
-            or len(space.shape or ()) > 1
-        ):
-            raise InputError(f"a CompiledEnv needs Discrete or 1-D Box actions, not {space}")
-        action = np.ravel(
-            space.start if isinstance(space, gym.spaces.Discrete) else np.zeros(space.shape)
-        )
+        action = self._example_action()
         parameters = np.array(self.parameters, np.float64)
         memory = np.zeros((LANES, self.physics.memory))
         # Compiled code checks no index, so let a wrong one raise in plain Python first.
         with np.errstate(all="ignore"):
-            self.physics.step(self.state.copy(), action.astype(np.float64), parameters)
+            self.physics.step(self.state.copy(), action, parameters)
             self.physics.bonus(self.state.copy(), memory[0].copy(), parameters)
-        fingerprint(self.physics.step, self.physics.observe, self.physics.bonus)  # raises if stale
+        # This raises if a constant that the physics reads has changed since it was compiled.
+        fingerprint(self.physics.step, self.physics.observe, self.physics.bonus)
         rows = Rows.of(len(self.state), len(action), self._n_observation)
-        step = batched_step(self.physics, rows, self.observation_space.dtype == np.float32)
+        single_precision = self.observation_space.dtype == np.float32
+        step = batched_step(self.physics, rows, single_precision)
         return World(step.address, rows, np.zeros((rows.end, LANES)), memory, parameters)
+
+    def _example_action(self) -> Floats:
+        space = self.action_space
+        if isinstance(space, gym.spaces.Discrete):
+            return np.array([space.start], np.float64)
+        if isinstance(space, gym.spaces.Box) and len(space.shape) <= 1:
+            return np.zeros(math.prod(space.shape))
+        raise InputError(f"a CompiledEnv needs Discrete or 1-D Box actions, not {space}")
 
     def __getstate__(self) -> dict[str, Any]:
         """A code address means nothing in another process, so a copy keeps only the memory."""
-        return vars(self) | {"_world": self._world and self._world.memory}
+        memory = None if self._world is None else self._world.memory
+        return vars(self) | {"_world": memory}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        memory = state["_world"]
         vars(self).update(state, _world=None)
-        if state["_world"] is not None:
+        if memory is not None:
             self._world = self.new_world()
-            self._world.memory[:] = state["_world"]
+            self._world.memory[:] = memory
 
 
 def _vector(name: str, values: Any, size: int) -> Floats:
     try:
         vector = np.array(values, np.float64).reshape(size)
     except (TypeError, ValueError):
-        raise InputError(
-            f"the {name} must be {size} number{'s' * (size > 1)}, got {values!r}"
-        ) from None
+        raise InputError(f"the {name} must be {counted(size, 'number')}, got {values!r}") from None
     if not np.isfinite(vector).all():
         raise InputError(f"the {name} must be finite, not NaN or infinity, got {values!r}")
     return vector

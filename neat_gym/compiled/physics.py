@@ -23,6 +23,7 @@ def _no_bonus(state: Floats, memory: Floats, parameters: Floats) -> float:
 @dataclass(frozen=True)
 class Physics:
     """Functions of one state, each taking 1-D float64 arrays. They may not allocate.
+    A `CompiledEnv` names one as its `physics`.
 
     `step(state, action, parameters)` changes `state` and returns `(reward, terminated)`.
     `observe(state, parameters, observation)` fills in `observation`.
@@ -40,7 +41,8 @@ class Physics:
 
 
 class Rows(NamedTuple):
-    """Where each part after the state begins in a block of `end` rows and LANES columns."""
+    """The first row of each part of a `World`'s block. The state starts at row 0.
+    `CompiledEnv` works it out, and whoever steps the lanes reads and writes by it."""
 
     action: int
     observation: int
@@ -50,21 +52,26 @@ class Rows(NamedTuple):
 
     @staticmethod
     def of(n_state: int, n_action: int, n_observation: int) -> "Rows":
-        reward = n_state + n_action + n_observation
-        return Rows(n_state, n_state + n_action, reward, reward + 1, reward + 2)
+        observation = n_state + n_action
+        reward = observation + n_observation
+        return Rows(n_state, observation, reward, terminated=reward + 1, end=reward + 2)
 
 
 @functools.cache
 def _inlined(function: Any) -> Any:
+    """`function` marked for inlining, even if the user has already given it to `numba.njit`."""
     return inline(getattr(function, "py_func", function))
 
 
 @functools.cache
 def batched_step(physics: Physics, rows: Rows, single_precision: bool) -> Any:
     """A C function that steps the first `live` lanes of a block. Kernels call its `.address`."""
-    step, observe, bonus = map(_inlined, (physics.step, physics.observe, physics.bonus))
+    step = _inlined(physics.step)
+    observe = _inlined(physics.observe)
+    bonus = _inlined(physics.bonus)
     first_action, first_observation, reward, terminated, end = rows
-    n_memory, has_bonus = physics.memory, physics.bonus is not _no_bonus
+    n_memory = physics.memory
+    has_bonus = physics.bonus is not _no_bonus
 
     def step_lanes(
         block_at: Any, memory_at: Any, parameters_at: Any, n_parameters: int, live: int
@@ -74,18 +81,20 @@ def batched_step(physics: Physics, rows: Rows, single_precision: bool) -> Any:
         memory = numba.carray(memory_at, (LANES, n_memory))
         parameters = numba.carray(parameters_at, n_parameters)
         width = live if live == 1 else padded(live)
-        for lane in range(max(live, 0), width):  # padding copies a live lane: no wild states
+        # The padding lanes are stepped too. Copying a live lane gives them a valid state.
+        for lane in range(max(live, 0), width):
             for row in range(first_observation):
                 columns[lane, row] = columns[0, row]
         for lane in range(width):
             column = columns[lane]
-            state, seen = column[:first_action], column[first_observation:reward]
+            state = column[:first_action]
+            observation = column[first_observation:reward]
             action = column[first_action:first_observation]
             column[reward], column[terminated] = step(state, action, parameters)
-            observe(state, parameters, seen)
+            observe(state, parameters, observation)
             if single_precision:
-                for index in range(len(seen)):
-                    seen[index] = np.float32(seen[index])
+                for index in range(len(observation)):
+                    observation[index] = np.float32(observation[index])
         if has_bonus:
             for lane in range(live):
                 columns[lane, reward] += bonus(
@@ -101,19 +110,21 @@ def batched_step(physics: Physics, rows: Rows, single_precision: bool) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _call(context: Any, address: Any, arguments: Any) -> Any:
-    """Call a C function by its address, which costs a kernel no recompiling and no unboxing."""
+    """Call a C function by its address, so that one compiled kernel serves any physics."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        words = [builder.extract_value(values[1], index) for index in range(len(arguments))]
-        kind = ir.FunctionType(ir.VoidType(), [word.type for word in words])
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), words)
+        address_value, packed = values
+        unpacked = [builder.extract_value(packed, index) for index in range(len(arguments))]
+        function_type = ir.FunctionType(ir.VoidType(), [value.type for value in unpacked])
+        builder.call(builder.inttoptr(address_value, function_type.as_pointer()), unpacked)
         return context.get_dummy_value()
 
     return numba.void(address, arguments), generate
 
 
 class World(NamedTuple):
-    """LANES copies of an environment."""
+    """LANES copies of an environment, each a column of `block`, and the code that steps them.
+    `CompiledEnv.new_world` makes one, and kernels pass it to `step_world`."""
 
     step_address: int
     rows: Rows
@@ -124,9 +135,11 @@ class World(NamedTuple):
 
 @inline
 def step_world(world: World, live: int) -> None:
-    block, memory, parameters = world.block, world.memory, world.parameters
-    arrays = (block.ctypes.data, memory.ctypes.data, parameters.ctypes.data)
-    _call(world.step_address, (arrays[0], arrays[1], arrays[2], len(parameters), live))
+    """Step the first `live` lanes."""
+    block_at = world.block.ctypes.data
+    memory_at = world.memory.ctypes.data
+    parameters_at = world.parameters.ctypes.data
+    _call(world.step_address, (block_at, memory_at, parameters_at, len(world.parameters), live))
 
 
 @kernel

@@ -19,17 +19,20 @@ BUILT_IN = {
 
 
 def find(name: str) -> tuple[Study, str]:
-    """The study, and a digest that changes when its declaration does."""
+    """The study, and a digest that changes with its file and with neat-gym's version."""
     if name.endswith(".py"):
-        file, found = name, run_file(name).get("STUDY")
+        file = name
+        study = run_file(name).get("STUDY")
     elif name in BUILT_IN:
         module = importlib.import_module(f"neat_gym.studies.{name}")
-        file, found = str(module.__file__), module.STUDY
+        file = str(module.__file__)
+        study = module.STUDY
     else:
         raise InputError(
             f"unknown study {name!r}{nearest(name, BUILT_IN)}: "
             f"give one of {', '.join(BUILT_IN)}, or a .py file"
         )
-    if not isinstance(found, Study):
+    if not isinstance(study, Study):
         raise InputError(f"{name} must set STUDY to a neat_gym.studies.Study")
-    return found, hashlib.sha256(__version__.encode() + Path(file).read_bytes()).hexdigest()[:16]
+    digest = hashlib.sha256(__version__.encode() + Path(file).read_bytes()).hexdigest()[:16]
+    return study, digest

@@ -16,14 +16,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Row = dict[str, Any]
-"""One run. Its numbers go to the table and the CSV; its lists, to the figure."""
+"""The results of one run. Numbers go to the table and the CSV, and lists go to the figure."""
 Statistic = Literal["mean", "median", "interval", "quartiles"]
+SET_BY_THE_STUDY = frozenset({"seed", "workers", "out"})
 
 
 class Column(NamedTuple):
+    """One column of a study's table: a statistic of one value over a condition's runs.
+    A study lists these in `columns`."""
+
     title: str
     key: str
-    """Of the rows. The column is left out if no row has it."""
+    """Which value of each row to summarise. The column is left out if no row has it."""
     summary: Statistic = "mean"
     """`interval` is the mean with its 95% interval, and `quartiles` the median with those."""
     solved_only: bool = False
@@ -41,6 +45,7 @@ COLUMNS = (
 
 class Condition:
     """One line of the table: `train(env, **options)` for each seed.
+    A study lists these in `conditions`, and the runner calls `row` for each seed.
 
     `measure` adds to a run's row. For anything `train` cannot do, `run` replaces it: it takes a
     seed and the options, and returns a row.
@@ -59,44 +64,53 @@ class Condition:
     ) -> None:
         if (env is None) == (run is None):
             raise InputError(f"the condition {name!r} needs either an environment or run=")
-        if taken := sorted(options.keys() & {"seed", "workers", "out"}):
-            raise InputError(f"the condition {name!r} may not set {taken[0]}: the study does")
-        self.name, self.runs, self.published = name, whole_number("runs", runs, 1), published
-        self.env, self.measure, self.run, self.options = env, measure, run, options
-        self._check(options)
+        reserved = sorted(options.keys() & SET_BY_THE_STUDY)
+        if reserved:
+            raise InputError(f"the condition {name!r} may not set {reserved[0]}: the study does")
+        self.name = name
+        self.env = env
+        self.runs = whole_number("runs", runs, 1)
+        self.published = published
+        self.measure = measure
+        self.run = run
+        self.options = options
+        self._check_option_names(options)
 
-    def _check(self, options: Mapping[str, Any]) -> None:
+    def _check_option_names(self, options: Mapping[str, Any]) -> None:
         parameters = inspect.signature(self.run or train).parameters
-        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
-        known = parameters.keys() - {"seed", "workers", "out", "env"}
-        if not takes_any and (unknown := sorted(options.keys() - known)):
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            return
+        known = parameters.keys() - SET_BY_THE_STUDY - {"env"}
+        unknown = sorted(options.keys() - known)
+        if unknown:
             raise InputError(
                 f"{self.name!r} has no option {unknown[0]!r}{nearest(unknown[0], known)}"
             )
 
     def with_options(self, options: Mapping[str, Any]) -> "Condition":
         """This condition with options changed from the command line."""
-        self._check(options)
+        self._check_option_names(options)
         changed = copy.copy(self)
         changed.options = self.options | dict(options)
         return changed
 
     def row(self, seed: int) -> Row:
+        """Do one run, and return its results."""
         if self.run is not None:
-            return self._checked("run", self.run(seed, **self.options))
+            return self._require_dict("run", self.run(seed, **self.options))
         assert self.env is not None
         result = train_once(self.env, seed, **self.options)
-        extra = self._checked("measure", self.measure(result)) if self.measure else {}
+        extra = self._require_dict("measure", self.measure(result)) if self.measure else {}
         return row_of(result) | extra
 
-    def _checked(self, function: str, row: Row) -> Row:
+    def _require_dict(self, function: str, row: Row) -> Row:
         if not isinstance(row, dict):
             raise InputError(f"{function}= of {self.name!r} must return a dict, got {row!r}")
         return row
 
 
 def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
-    """`train` as a study needs it: on one core, and never passing off half a run as whole."""
+    """`train` on one core. An interrupted run raises, so that it is not recorded as finished."""
     result = train(env, seed=seed, workers=1, **options)
     if result.interrupted:
         raise KeyboardInterrupt
@@ -104,18 +118,22 @@ def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
 
 
 def row_of(result: Result) -> Row:
-    keys = ("evaluations", "generations", "episodes", "steps", "score", "seconds")
-    genome = result.agent.genome
-    return (
-        ({"solved": result.solved} if result.has_goal else {})
-        | {key: getattr(result, key) for key in keys}
-        | {"hidden": genome.n_hidden, "links": genome.n_links}
-        | result.checks
-    )
+    """The values that every trained run reports."""
+    row: Row = {}
+    if result.has_goal:
+        row["solved"] = result.solved
+    for key in ("evaluations", "generations", "episodes", "steps", "score", "seconds"):
+        row[key] = getattr(result, key)
+    row["hidden"] = result.agent.genome.n_hidden
+    row["links"] = result.agent.genome.n_links
+    return row | result.checks
 
 
 @dataclass(frozen=True)
 class Study:
+    """Conditions to run on the same seeds, and how to show their results.
+    A study's file sets one as `STUDY`, and `neat-gym reproduce` runs it."""
+
     title: str
     conditions: Sequence[Condition]
     columns: Sequence[Column] = COLUMNS
@@ -134,7 +152,7 @@ class Study:
                 raise InputError(f"{column.title!r} needs a summary from {get_args(Statistic)}")
 
     def check(self, row: Row) -> None:
-        """Raise now, rather than after every run, if the table or figure could not show `row`."""
+        """Raise if the table or figure could not show `row`, before more runs are wasted."""
         for key in (column.key for column in self.columns):
             if not isinstance(row.get(key), numbers.Real | None):
                 raise InputError(f"a column needs numbers, but {key!r} is {row[key]!r}")
