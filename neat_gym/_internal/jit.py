@@ -1,42 +1,28 @@
-"""The project's Numba decorators, and the cache that keeps their machine code.
-
-Numba's own cache watches one file, so an edit to a callee elsewhere would leave stale code
-running. Each kernel is therefore cached in a folder named for everything that it can reach.
-"""
+"""The project's Numba decorators. What they compile is cached on disk, and safe to interrupt."""
 
 import contextlib
 import functools
-import hashlib
 import inspect
-import os
-import shutil
-import threading
-import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
-from numba._dispatcher import compute_fingerprint
+from numba.core import event, sigutils
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
-from neat_gym.errors import InputError
+from neat_gym._internal.compile_cache import CompileCache
+from neat_gym._internal.fingerprint import fingerprint as fingerprint
+from neat_gym._internal.interrupts import interrupts_deferred
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: lanes and scalar code must agree bit for bit. Kernels write into the caller's
 # arrays and never allocate, so `_nrt=False` can drop the reference counting from their loops.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
-UNUSED_CACHE_SECONDS = 30 * 24 * 3600
-_entry_points: dict[tuple[Any, bytes], Callable[..., Any]] = {}
-CONSTANT = (int, float, tuple, np.ndarray, np.generic)
-_constants_compiled: dict[FunctionType, list[str]] = {}
-"""Numba freezes a function's globals for the life of the process."""
-_cache_switch = threading.Lock()
 
+_entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widens a record's field or a literal, so that a helper compiles for one type alone."""
@@ -53,8 +39,9 @@ def inline(function: Function) -> Function:
 
 
 def view(function: Function) -> Function:
-    """A helper that returns a slice, which without reference counting must be pasted in."""
-    return cast(Function, numba.njit(function, inline="always"))
+    """A helper that returns a slice. Without reference counting, Numba must inline its source."""
+    with interrupts_deferred():  # the first dispatcher starts LLVM
+        return cast(Function, numba.njit(function, inline="always"))
 
 
 def kernel(function: Function) -> Function:
@@ -68,11 +55,14 @@ def kernel(function: Function) -> Function:
 
 
 def entry_point(function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
-    """A kernel for arguments of just these types, which it then takes on trust."""
-    dispatcher, key = compiled(inspect.unwrap(function)), (function, compute_fingerprint(args))
-    if key not in _entry_points:
-        _entry_points[key] = dispatcher.compile(tuple(map(numba.typeof, args)))
-    return _entry_points[key]
+    """A kernel compiled for the types of `args`. It is quick to call because it checks no types."""
+    key = (function, _type_key(args))
+    entry = _entry_points.get(key)
+    if entry is None:
+        signature = tuple(numba.typeof(argument) for argument in args)
+        entry = compiled(inspect.unwrap(function)).compile(signature)
+        _entry_points[key] = entry
+    return cast(Callable[..., Any], entry)
 
 
 def bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
@@ -80,106 +70,65 @@ def bound(function: Callable[..., Any], *args: Any) -> Callable[[], Any]:
     return functools.partial(entry_point(function, *args), *args)
 
 
+def _type_key(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Tells apart arrays, scalars and tuples as `numba.typeof` does, and is far quicker."""
+    key: list[Any] = [type(values)]
+    for value in values:
+        if isinstance(value, np.ndarray):
+            flags = value.flags
+            layout = (flags.c_contiguous, flags.f_contiguous, flags.writeable)
+            key.append((value.dtype, value.ndim, layout))
+        elif isinstance(value, tuple):
+            key.append(_type_key(value))
+        else:
+            key.append(type(value))
+    return tuple(key)
+
+
 @functools.cache
 def compiled(function: Callable[..., Any]) -> Any:
     """The Numba dispatcher of a plain function."""
-    with cache_for(function) as cache:
-        return numba.njit(function, cache=cache, nogil=True, **OPTIONS)
+    with interrupts_deferred():
+        dispatcher = numba.njit(function, nogil=True, **OPTIONS)
+        dispatcher._cache = CompileCache(function, OPTIONS)
+    # The dispatcher calls this method whenever it meets new argument types.
+    dispatcher.compile = _interrupts_between_passes()(dispatcher.compile)
+    return dispatcher
 
 
-def cache_root() -> Path:
-    chosen = os.environ.get("NEAT_GYM_CACHE")
-    return Path(chosen or platformdirs.user_cache_dir("neat-gym")) / "kernels"
+def c_function(function: Callable[..., Any], signature: str) -> Any:
+    """Compile `function` as `numba.cfunc` would. Its `.address` is valid while it is kept."""
+    options = {"error_model": "numpy"}
+    with _interrupts_between_passes():
+        result: Any = CFunc(function, sigutils.normalize_signature(signature), {}, options)
+        result._cache = CompileCache(function, OPTIONS | options)
+        result.compile()
+    return result
 
 
 @contextlib.contextmanager
-def cache_for(function: Callable[..., Any]) -> Iterator[bool]:
-    """Point Numba at `function`'s folder while it is decorated; yield whether that is writable."""
-    folder = cache_root() / fingerprint(function)
-    with contextlib.suppress(OSError):
-        if not folder.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            _clear_unused(folder.parent)
-        os.utime(folder)
-    with _cache_switch:
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            yield os.access(folder, os.W_OK)
-        finally:
-            numba.config.CACHE_DIR = previous
+def _interrupts_between_passes() -> Iterator[None]:
+    """Let Ctrl-C stop the compiler only between its passes.
+
+    Elsewhere it may land in one of llvmlite's ctypes callbacks or finalizers. Python discards an
+    exception raised there, and LLVM goes on with half-made data.
+    """
+    with (
+        interrupts_deferred() as deliver,
+        event.install_listener("numba:run_pass", _BeforeEachPass(deliver)),
+    ):
+        yield
 
 
-def _clear_unused(root: Path) -> None:
-    for folder in root.glob("[0-9a-f]" * 24):
-        if time.time() - folder.stat().st_mtime > UNUSED_CACHE_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+class _BeforeEachPass(event.Listener):  # type: ignore[misc]
+    """Calls a function before each pass of the compiler.
+    Numba notifies it."""
 
+    def __init__(self, function: Callable[[], None]) -> None:
+        self.function = function
 
-def fingerprint(*functions: Callable[..., Any]) -> str:
-    """A hash of these and of every function and constant that they reach."""
-    parts = [repr(OPTIONS), numba.__version__, *_describe(functions, (), set())]
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24]
+    def on_start(self, _: Any) -> None:
+        self.function()
 
-
-def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
-    """Text that changes when `value` would compile differently. `names` are those in use."""
-    value = getattr(value, "__wrapped__", value)  # the Python behind a Numba object
-    if isinstance(value, FunctionType | ModuleType):
-        key = (value, names) if isinstance(value, ModuleType) else value
-        if key in seen:
-            return
-        seen.add(key)
-    if isinstance(value, FunctionType):
-        yield from _describe_function(value, seen)
-    elif isinstance(value, ModuleType):
-        if value.__name__.partition(".")[0] not in ("numpy", "numba", "math"):
-            yield from _describe([vars(value).get(name) for name in names], names, seen)
-    elif isinstance(value, CodeType):
-        yield f"{value.co_code.hex()} {value.co_names}"
-        yield from _describe(value.co_consts, names, seen)
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from _describe(item, names, seen)
-    elif isinstance(value, np.ndarray):
-        yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
-    elif isinstance(value, type):  # a named tuple's fields and an enum's members compile to numbers
-        yield value.__qualname__
-        yield f"{getattr(value, '_fields', '')} {getattr(value, '__members__', '')}"
-        if hasattr(value, "_fields"):
-            yield from _describe(list(inspect.get_annotations(value).values()), names, seen)
-    elif isinstance(value, int | float | complex | str | np.generic):
-        yield repr(value)
-    else:
-        yield str(getattr(value, "__name__", ""))
-
-
-def _describe_function(function: FunctionType, seen: set[Any]) -> Iterator[str]:
-    names = tuple(_names_in(function.__code__))
-    reached = [
-        function.__code__,
-        function.__defaults__,
-        *function.__annotations__.values(),
-        *(cell.cell_contents for cell in function.__closure__ or ()),
-        *(function.__globals__[name] for name in names if name in function.__globals__),
-    ]
-    modules = [value for value in reached if isinstance(value, ModuleType)]
-    constants = [
-        part
-        for value in (*reached, *(vars(module).get(name) for module in modules for name in names))
-        if isinstance(value, CONSTANT)
-        for part in _describe(value, (), set())
-    ]
-    if _constants_compiled.setdefault(function, constants) != constants:
-        raise InputError(
-            f"a constant that {function.__name__}() reads has changed since it was compiled: "
-            "restart Python, or pass the value in `parameters`"
-        )
-    yield function.__qualname__
-    yield from _describe(reached, names, seen)
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+    def on_end(self, _: Any) -> None:
+        pass

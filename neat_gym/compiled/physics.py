@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.lib.stride_tricks import as_strided
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.jit import cache_for, fingerprint, inline, kernel
+from neat_gym._internal.jit import c_function, fingerprint, inline, kernel
 from neat_gym.network.dense_lanes import LANES, padded
 
 
@@ -104,8 +104,7 @@ def batched_step(physics: Physics, rows: Rows, single_precision: bool) -> Any:
     # Cached functions that share a name can take each other's place when loaded together.
     step_lanes.__qualname__ = f"step_lanes_{fingerprint(step_lanes)}"
     signature = "void(CPointer(float64), CPointer(float64), CPointer(float64), int64, int64)"
-    with cache_for(step_lanes) as cache:
-        return numba.cfunc(signature, cache=cache, error_model="numpy")(step_lanes)
+    return c_function(step_lanes, signature)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
