@@ -14,7 +14,7 @@ from neat_gym.cli.output import output_folder, reserving_stdout, say
 from neat_gym.errors import InputError, nearest, whole_number
 from neat_gym.studies import catalogue, runner, tables
 from neat_gym.studies.figures import study_figure
-from neat_gym.studies.journal import Journal
+from neat_gym.studies.journal import Journal, StudyVersion
 from neat_gym.studies.study import Condition, Row, Study
 
 
@@ -33,11 +33,12 @@ def reproduce(arguments: Namespace) -> int:
     first_seed = whole_number("--seed", arguments.seed, 0)
 
     with reserving_stdout(arguments.json):
-        study, digest = catalogue.find(arguments.study)
+        study, file = catalogue.find(arguments.study)
+        version = StudyVersion(study, file, arguments.option)
         conditions = _select(study, arguments.only, dict(arguments.option))
         wanted = runner.jobs(conditions, first_seed, runs)
         with output_folder(arguments.out, Path(arguments.study).stem) as out, locked(out) as folder:
-            journal = Journal(folder, f"{digest} {sorted(arguments.option)}")
+            journal = Journal(folder, version)
             with contextlib.suppress(KeyboardInterrupt):
                 _run(study, journal, wanted, workers)
             rows = journal.by_condition(wanted)

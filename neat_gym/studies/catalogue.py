@@ -1,13 +1,11 @@
 """Finding a study by its name or its file."""
 
-import hashlib
 import importlib
 from pathlib import Path
 
 from neat_gym.errors import InputError, nearest
 from neat_gym.rollout.source import run_file
 from neat_gym.studies.study import Study
-from neat_gym.version import __version__
 
 BUILT_IN = {
     "paper": "XOR and both double-pole tasks, for the 2002 algorithm and the default search",
@@ -18,8 +16,8 @@ BUILT_IN = {
 }
 
 
-def find(name: str) -> tuple[Study, str]:
-    """The study, and a digest that changes with its file and with neat-gym's version."""
+def find(name: str) -> tuple[Study, Path]:
+    """The study, and the file that declares it."""
     if name.endswith(".py"):
         file = name
         study = run_file(name).get("STUDY")
@@ -34,5 +32,4 @@ def find(name: str) -> tuple[Study, str]:
         )
     if not isinstance(study, Study):
         raise InputError(f"{name} must set STUDY to a neat_gym.studies.Study")
-    digest = hashlib.sha256(__version__.encode() + Path(file).read_bytes()).hexdigest()[:16]
-    return study, digest
+    return study, Path(file)
