@@ -9,6 +9,7 @@ TWINS = {
     "MountainCarEnv": "mountain_car:MountainCar",
     "Continuous_MountainCarEnv": "mountain_car:ContinuousMountainCar",
 }
+"""For each of Gymnasium's classes that has a compiled twin, the twin's module and class."""
 
 
 def register() -> None:

@@ -8,8 +8,14 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import numpy as np
 import pygame
 
-PAPER, INK, GREY, FAINT = "#ffffff", "#22272e", "#8b949e", "#e6e9ed"
-BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+PAPER = "#ffffff"
+INK = "#22272e"
+GREY = "#8b949e"
+FAINT = "#e6e9ed"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
 Surface = pygame.Surface
 
 
@@ -29,11 +35,15 @@ def write(
 
 
 def pixels(surface: Surface) -> Any:
+    """As Gymnasium wants them: an array of rows, columns and RGB."""
     return np.ascontiguousarray(pygame.surfarray.array3d(surface).swapaxes(0, 1))
 
 
 class Window:
-    """One environment's own window, so that closing it disturbs no other."""
+    """One environment's own window, so that closing it disturbs no other.
+
+    `Drawn.render` opens one in the render mode "human".
+    """
 
     def __init__(self, title: str, size: tuple[int, int]) -> None:
         pygame.display.init()

@@ -12,14 +12,18 @@ if TYPE_CHECKING:
 
 
 class Drawn(gym.Env[Any, Any]):
-    """`drawing` names a module whose `draw(env)` returns a surface. It loads on first use."""
+    """The base class of our environments that can be rendered.
+
+    A subclass sets `drawing` to the name of a module whose `draw(env)` returns a surface. That
+    module and pygame are imported on first use, so training needs neither.
+    """
 
     drawing: ClassVar[str]
     _window: "Window | None" = None
 
     def __init__(self, render_mode: str | None = None) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            modes = self.metadata["render_modes"]
+        modes = self.metadata["render_modes"]
+        if render_mode not in (None, *modes):
             raise InputError(f"render_mode must be None or one of {modes}, got {render_mode!r}")
         self.render_mode = render_mode
 
@@ -31,7 +35,8 @@ class Drawn(gym.Env[Any, Any]):
         surface = importlib.import_module(self.drawing).draw(self)
         if self.render_mode == "rgb_array":
             return pixels(surface)
-        self._window = self._window or Window(type(self).__name__, surface.get_size())
+        if self._window is None:
+            self._window = Window(type(self).__name__, surface.get_size())
         self._window.show(surface, self.metadata["render_fps"])
         return None
 

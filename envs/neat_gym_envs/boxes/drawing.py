@@ -10,12 +10,10 @@ SIDE = 330
 
 
 def draw(env: Boxes) -> Surface:
-    surface, cell = blank(SIDE + 1, SIDE + 1), SIDE // env.size
-    centres = (
-        env.trials[min(max(int(env.state[TRIAL]) - 1, 0), len(env.trials) - 1)]
-        .reshape(2, 2)
-        .tolist()
-    )
+    surface = blank(SIDE + 1, SIDE + 1)
+    cell = SIDE // env.size
+    last_answered = min(max(int(env.state[TRIAL]) - 1, 0), len(env.trials) - 1)
+    centres = env.trials[last_answered].reshape(2, 2).tolist()
     for (x, y), radius in zip(centres, env.radii, strict=True):
         side = (2 * radius + 1) * cell
         pygame.draw.rect(surface, BLUE, ((x - radius) * cell, (y - radius) * cell, side, side))
@@ -24,7 +22,6 @@ def draw(env: Boxes) -> Surface:
         pygame.draw.line(surface, FAINT, (0, place), (SIDE, place))
     if env.state[ANSWER] >= 0:
         y, x = divmod(env.state[ANSWER], env.size)
-        pygame.draw.aacircle(
-            surface, ORANGE, ((x + 0.5) * cell, (y + 0.5) * cell), max(cell / 3, 5)
-        )
+        centre = ((x + 0.5) * cell, (y + 0.5) * cell)
+        pygame.draw.aacircle(surface, ORANGE, centre, max(cell / 3, 5))
     return surface

@@ -1,3 +1,5 @@
+"""The boxes task as a Gymnasium environment, and the placements that it shows."""
+
 import itertools
 from dataclasses import replace
 
@@ -33,24 +35,28 @@ TASK = Task(
 
 
 def training_trials() -> Ints:
-    """Rows of small x, y and large x, y, in the 11 x 11 picture."""
+    """Rows of small x, y and large x, y, in the 11 x 11 picture.
+
+    For each of 25 places of the small box, the large one is five cells to the right, five down, or
+    both. It wraps around the picture's edges, and is then moved in so that all of it shows.
+    """
     shifted = {place: min(max((place + 5) % 11, 1), 9) for place in (1, 3, 5, 7, 9)}
-    return np.array(
-        [
-            (x, y, *large)
-            for y, x in itertools.product(shifted, repeat=2)
-            for large in ((shifted[x], y), (x, shifted[y]), (shifted[x], shifted[y]))
-        ]
-    )
+    trials = []
+    for y, x in itertools.product(shifted, repeat=2):
+        trials.append((x, y, shifted[x], y))
+        trials.append((x, y, x, shifted[y]))
+        trials.append((x, y, shifted[x], shifted[y]))
+    return np.array(trials)
 
 
 def every_placement(size: int, small: int, large: int) -> Ints:
-    """The boxes, of these radii, in bounds and with a gap between them."""
+    """All trials in which boxes of these radii are in the picture, with a gap between them."""
     ranges = [
         np.arange(radius, size - radius, dtype=np.int8) for radius in (small, small, large, large)
     ]
-    rows = np.stack(np.meshgrid(*ranges, indexing="ij"), axis=-1).reshape(-1, 4)
-    return np.asarray(rows[np.abs(rows[:, :2] - rows[:, 2:]).max(axis=1) >= small + large + 2])
+    trials = np.stack(np.meshgrid(*ranges, indexing="ij"), axis=-1).reshape(-1, 4)
+    separation = np.abs(trials[:, :2] - trials[:, 2:]).max(axis=1)
+    return np.asarray(trials[separation >= small + large + 2])
 
 
 class Boxes(Drawn, CompiledEnv):
@@ -82,24 +88,22 @@ class Boxes(Drawn, CompiledEnv):
             raise InputError(f"size must be one of {SIZES}, got {size!r}")
         if reward not in ("fitness", "error"):
             raise InputError(f"reward must be 'fitness' or 'error', got {reward!r}")
-        self.size, scale = int(size), int(size) // SIZES[0]
-        self.radii = scale // 2, 3 * scale // 2
+        self.size = int(size)
+        scale = self.size // SIZES[0]
+        self.radii = (scale // 2, 3 * scale // 2)
         if placements == "training":
             self.trials = scale * training_trials() + scale // 2
         else:
             self.trials = every_placement(self.size, *self.radii)
             if placements != "all":
-                count = whole_number(
-                    "placements, if not 'training' or 'all',", placements, 1, len(self.trials)
-                )
+                name = "placements, if not 'training' or 'all',"
+                count = whole_number(name, placements, 1, len(self.trials))
                 self.trials = np.random.default_rng(0).choice(self.trials, count, replace=False)
-        self.parameters = np.concatenate(
-            [[size, *self.radii, reward == "error", len(self.trials)], self.trials.ravel()],
-            dtype=float,
-        )
+        settings = [size, *self.radii, reward == "error", len(self.trials)]
+        self.parameters = np.concatenate([settings, self.trials.ravel()], dtype=float)
         self.observation_space = Box(0.0, 1.0, (self.size, self.size), np.float32)
         self.action_space = Discrete(self.size**2)
         self.task = replace(TASK, substrate=Substrate([grid(self.size, self.size)] * 2, bias=False))
 
     def start(self) -> ArrayLike:
-        return [0.0, -1.0]
+        return [0.0, -1.0]  # the first trial, and no answer yet

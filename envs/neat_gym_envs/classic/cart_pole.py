@@ -9,25 +9,30 @@ from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, small_sincos
 from neat_gym_envs.classic.twin import Twin
 
-GRAVITY, PUSH, TIME_STEP = 9.8, 10.0, 0.02
-POLE_MASS, TOTAL_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
-TRACK_LIMIT, ANGLE_LIMIT = 2.4, math.radians(12)
+GRAVITY = 9.8
+FORCE = 10.0
+TIME_STEP = 0.02
+POLE_MASS = 0.1
+TOTAL_MASS = 1.1
+HALF_LENGTH = 0.5
+TRACK_LIMIT = 2.4
+ANGLE_LIMIT = math.radians(12)
 POLE_SHARE = POLE_MASS / TOTAL_MASS
 
 
 def step(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
-    speed, rate = state[1], state[3]
+    speed = state[1]
+    rate = state[3]
     sine, cosine = small_sincos(state[2])
-    drive = (2.0 * action[0] - 1.0) * (
-        PUSH / TOTAL_MASS
-    ) + POLE_SHARE * HALF_LENGTH * rate * rate * sine
-    tipping = (GRAVITY * sine - drive * cosine) / (
-        HALF_LENGTH * (4 / 3 - POLE_SHARE * cosine * cosine)
-    )
+    push = (2.0 * action[0] - 1.0) * (FORCE / TOTAL_MASS)
+    drive = push + POLE_SHARE * HALF_LENGTH * rate * rate * sine
+    effective_length = HALF_LENGTH * (4 / 3 - POLE_SHARE * cosine * cosine)
+    pole_acceleration = (GRAVITY * sine - drive * cosine) / effective_length
+    cart_acceleration = drive - POLE_SHARE * HALF_LENGTH * pole_acceleration * cosine
     state[0] += TIME_STEP * speed
-    state[1] += TIME_STEP * (drive - POLE_SHARE * HALF_LENGTH * tipping * cosine)
+    state[1] += TIME_STEP * cart_acceleration
     state[2] += TIME_STEP * rate
-    state[3] += TIME_STEP * tipping
+    state[3] += TIME_STEP * pole_acceleration
     return 1.0, (abs(state[0]) > TRACK_LIMIT) | (abs(state[2]) > ANGLE_LIMIT)
 
 
@@ -37,6 +42,11 @@ def observe(state: Floats, parameters: Floats, observation: Floats) -> None:
 
 
 class CartPole(Twin):
+    """The compiled twin of Gymnasium's CartPole.
+
+    The trainer finds it in the registry, and plays it in place of the original.
+    """
+
     stands_in_for = CartPoleEnv
     physics = Physics(step, observe)
 

@@ -8,7 +8,10 @@ from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, cos, inline
 from neat_gym_envs.classic.twin import Twin
 
-WALL, FAR_END, MAX_SPEED, GRAVITY = -1.2, 0.6, 0.07, 0.0025
+WALL = -1.2
+FAR_END = 0.6
+MAX_SPEED = 0.07
+GRAVITY = 0.0025
 
 
 @inline
@@ -26,24 +29,42 @@ def step_discrete(state: Floats, action: Floats, parameters: Floats) -> tuple[fl
 
 def step_continuous(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
     arrived = _drive(state, 0.0015 * clip(action[0], -1.0, 1.0), 0.45)
-    state[0], state[1] = np.float32(state[0]), np.float32(state[1])  # as the original keeps it
+    # The original keeps its state in single precision.
+    state[0] = np.float32(state[0])
+    state[1] = np.float32(state[1])
     return (100.0 if arrived else 0.0) - 0.1 * action[0] * action[0], arrived
 
 
 def observe(state: Floats, parameters: Floats, observation: Floats) -> None:
-    observation[0], observation[1] = state[0], state[1]
+    observation[0] = state[0]
+    observation[1] = state[1]
 
 
 class _Car(Twin):
+    """A car that starts at rest near the bottom of the valley.
+
+    The two twins below differ only in their physics.
+    """
+
     def start(self) -> ArrayLike:
         return [self.np_random.uniform(-0.6, -0.4), 0.0]
 
 
 class MountainCar(_Car):
+    """The compiled twin of Gymnasium's MountainCar.
+
+    The trainer finds it in the registry, and plays it in place of the original.
+    """
+
     stands_in_for = MountainCarEnv
     physics = Physics(step_discrete, observe)
 
 
 class ContinuousMountainCar(_Car):
+    """The compiled twin of Gymnasium's MountainCarContinuous.
+
+    The trainer finds it in the registry, and plays it in place of the original.
+    """
+
     stands_in_for = Continuous_MountainCarEnv
     physics = Physics(step_continuous, observe)

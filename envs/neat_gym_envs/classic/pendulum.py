@@ -9,11 +9,16 @@ from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, sin, sincos
 from neat_gym_envs.classic.twin import Twin, wrapped
 
-GRAVITY, TIME_STEP, MAX_TORQUE, MAX_RATE = 10.0, 0.05, 2.0, 8.0
+GRAVITY = 10.0
+TIME_STEP = 0.05
+MAX_TORQUE = 2.0
+MAX_RATE = 8.0
 
 
 def step(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
-    angle, rate, torque = state[0], state[1], clip(action[0], -MAX_TORQUE, MAX_TORQUE)
+    angle = state[0]
+    rate = state[1]
+    torque = clip(action[0], -MAX_TORQUE, MAX_TORQUE)
     lean = wrapped(angle)
     cost = lean * lean + 0.1 * rate * rate + 0.001 * torque * torque
     # A uniform rod of unit mass and length has a moment of inertia of 1/3.
@@ -29,6 +34,11 @@ def observe(state: Floats, parameters: Floats, observation: Floats) -> None:
 
 
 class Pendulum(Twin):
+    """The compiled twin of Gymnasium's Pendulum.
+
+    The trainer finds it in the registry, and plays it in place of the original.
+    """
+
     stands_in_for = PendulumEnv
     physics = Physics(step, observe)
 

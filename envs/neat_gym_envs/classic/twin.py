@@ -1,3 +1,5 @@
+"""What the twins share."""
+
 import math
 from typing import Any, ClassVar
 
@@ -8,11 +10,14 @@ from neat_gym.compiled import CompiledEnv, inline
 
 
 class Twin(CompiledEnv):
-    """Takes its spaces from the environment that it stands in for."""
+    """A compiled environment with the spaces of the Gymnasium class that it stands in for.
+
+    The trainer reads `stands_in_for` and `assumes` to decide whether it may use a twin.
+    """
 
     stands_in_for: ClassVar[type[gym.Env[Any, Any]]]
     assumes: ClassVar[dict[str, Any]] = {}
-    """Constants of that class which a short episode would not show to have been edited."""
+    """Constants of that class and their stock values. A short episode would not reveal an edit."""
 
     def __init__(self) -> None:
         original = self.stands_in_for()

@@ -1,3 +1,5 @@
+"""The two double pole tasks as Gymnasium environments, with their tests of success."""
+
 import itertools
 import math
 import numbers
@@ -18,7 +20,10 @@ LONG_TEST = 100_000
 RANDOM_START_RANGE = 0.05
 RANDOM_START_TRIALS = 10
 SHOVE = 0.1
+"""The change in the cart's velocity, in metres a second."""
 
+# The 625 starts of the generalisation test. The cart's position and velocity and the long pole's
+# angle and rate each take five values between minus and plus a range. The short pole is upright.
 _FRACTIONS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _RANGES = np.array([2.16, 1.35, 0.06283152, 0.15009752])
 _GRID = np.array(list(itertools.product(_FRACTIONS, repeat=4)))
@@ -63,9 +68,12 @@ class DoublePole(Drawn, CompiledEnv):
             raise InputError(f"random_start must be true or false, got {random_start!r}")
         self.start_angle = _within("start_angle", start_angle, -36, 36)
         self.random_start = random_start
-        self.lengths = _within("long_length", long_length), _within("short_length", short_length)
-        masses = _within("long_mass", long_mass), _within("short_mass", short_mass)
-        self.parameters = np.ravel(list(map(physics.pole_parameters, self.lengths, masses)))
+        long_length = _within("long_length", long_length)
+        short_length = _within("short_length", short_length)
+        self.lengths = (long_length, short_length)
+        long_pole = physics.pole_parameters(long_length, _within("long_mass", long_mass))
+        short_pole = physics.pole_parameters(short_length, _within("short_mass", short_mass))
+        self.parameters = np.array([*long_pole, *short_pole])
         limit = physics.OBSERVATION_LIMIT
         self.observation_space = Box(-limit, limit, (len(self.sensors),), np.float32)
         self.action_space = Box(-1.0, 1.0, (1,), np.float32)
@@ -79,8 +87,9 @@ class DoublePole(Drawn, CompiledEnv):
     def shove(self, direction: int) -> None:
         """Knock the cart to the left (-1) or right (1). The poles lag, as after any push."""
         self.state[1] += direction * SHOVE
-        for rate, length in zip((3, 5), self.lengths, strict=True):
-            self.state[rate] -= 1.5 * direction * SHOVE * math.cos(self.state[rate - 1]) / length
+        for angle_index, length in zip((2, 4), self.lengths, strict=True):
+            cosine = math.cos(self.state[angle_index])
+            self.state[angle_index + 1] -= 1.5 * direction * SHOVE * cosine / length
 
     @property
     def task(self) -> Task:
@@ -139,7 +148,7 @@ class DoublePoleNoVelocity(DoublePole):
     def task(self) -> Task:
         task = super().task
         balance, generalisation = task.success
-        success = replace(generalisation, needed=200), balance
+        success = (replace(generalisation, needed=200), balance)  # the cheaper test first
         return replace(task, success=success, winning_return=None, needs_memory=True)
 
 

@@ -8,15 +8,23 @@ import math
 from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip, inline, small_sincos
 
-GRAVITY, CART_MASS, HINGE_FRICTION, MAX_FORCE = -9.8, 1.0, 2e-6, 10.0
+GRAVITY = -9.8
+CART_MASS = 1.0
+HINGE_FRICTION = 2e-6
+MAX_FORCE = 10.0
 TIME_STEP = 0.01
-TRACK_LIMIT, ANGLE_LIMIT = 2.4, math.radians(36)
-POSITION_SCALE, VELOCITY_SCALE, ANGLE_SCALE = 1 / 4.8, 1 / 2, 1 / 0.52
+TRACK_LIMIT = 2.4
+ANGLE_LIMIT = math.radians(36)
+POSITION_SCALE = 1 / 4.8
+VELOCITY_SCALE = 1 / 2
+ANGLE_SCALE = 1 / 0.52
 OBSERVATION_LIMIT = 100.0
 
+# Where each pole's constants begin in the parameters, and their order from there.
 LONG, SHORT = 0, 4
 MASS, MOMENT, FRICTION, LEVERAGE = range(4)
 Triple = tuple[float, float, float]
+"""A number each for the cart, the long pole and the short pole."""
 
 
 def pole_parameters(length: float, mass: float) -> list[float]:
@@ -29,8 +37,8 @@ def pole_parameters(length: float, mass: float) -> list[float]:
 def _pole(
     angle: float, rate: float, parameters: Floats, pole: int
 ) -> tuple[float, float, float, float]:
-    """The pole's pull on the cart, the mass it adds, and the two terms of its own acceleration."""
-    # An episode ends at 36 degrees, well inside the range of the quick sine.
+    """The pole's effective force and mass on the cart, and two terms of its own acceleration."""
+    # An episode ends at 36 degrees, well inside the range in which small_sincos is accurate.
     sine, cosine = small_sincos(clip(angle, -math.pi, math.pi))
     mass = parameters[pole + MASS]
     torque = parameters[pole + FRICTION] * rate + GRAVITY * sine
@@ -59,7 +67,10 @@ def _moved(start: Triple, rate: Triple, time: float) -> Triple:
 def _runge_kutta(
     position: Triple, v1: Triple, force: float, parameters: Floats
 ) -> tuple[Triple, Triple]:
-    half, third, sixth = TIME_STEP / 2, TIME_STEP / 3, TIME_STEP / 6
+    """Position and velocity after one step of the classic fourth-order method."""
+    half = TIME_STEP / 2
+    third = TIME_STEP / 3
+    sixth = TIME_STEP / 6
     a1 = _accelerations(position, v1, force, parameters)
     v2 = _moved(v1, a1, half)
     a2 = _accelerations(_moved(position, v1, half), v2, force, parameters)
@@ -67,10 +78,9 @@ def _runge_kutta(
     a3 = _accelerations(_moved(position, v2, half), v3, force, parameters)
     v4 = _moved(v1, a3, TIME_STEP)
     a4 = _accelerations(_moved(position, v3, TIME_STEP), v4, force, parameters)
-    return (
-        _moved(_moved(_moved(_moved(position, v1, sixth), v2, third), v3, third), v4, sixth),
-        _moved(_moved(_moved(_moved(v1, a1, sixth), a2, third), a3, third), a4, sixth),
-    )
+    position = _moved(_moved(_moved(_moved(position, v1, sixth), v2, third), v3, third), v4, sixth)
+    velocity = _moved(_moved(_moved(_moved(v1, a1, sixth), a2, third), a3, third), a4, sixth)
+    return position, velocity
 
 
 @inline
@@ -82,7 +92,8 @@ def _standing(state: Floats) -> bool:
 @inline
 def step(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
     force = MAX_FORCE * clip(action[0], -1.0, 1.0)
-    position, velocity = (state[0], state[2], state[4]), (state[1], state[3], state[5])
+    position = (state[0], state[2], state[4])
+    velocity = (state[1], state[3], state[5])
     # Written out twice, because a loop here would keep the lanes from vectorising.
     position, velocity = _runge_kutta(position, velocity, force, parameters)
     position, velocity = _runge_kutta(position, velocity, force, parameters)
@@ -109,18 +120,21 @@ def observe_positions(state: Floats, parameters: Floats, observation: Floats) ->
 
 
 WINDOW = 100
-BALANCED, MOTION, PAID = range(WINDOW, WINDOW + 3)
-LEAST_MOTION = 1e-9
+# Indices into the memory: steps balanced, the sum of the window's motion, and the fitness so far.
+BALANCED, MOTION, FITNESS = range(WINDOW, WINDOW + 3)
+MIN_MOTION = 1e-9
+"""Keeps the fitness of a perfectly still cart finite."""
 
 
-def step_unpaid(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
-    return 0.0, step(state, action, parameters)[1]
+def step_without_reward(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
+    _, terminated = step(state, action, parameters)
+    return 0.0, terminated
 
 
 def damping_gain(state: Floats, memory: Floats, parameters: Floats) -> float:
     """How much this step adds to Gruau's fitness, so that a return is that fitness at any length.
 
-    `memory` starts with a ring of the last WINDOW steps' motion.
+    `memory` starts with a ring buffer of the last WINDOW steps' motion.
     """
     if not _standing(state):
         return 0.0
@@ -129,20 +143,22 @@ def damping_gain(state: Floats, memory: Floats, parameters: Floats) -> float:
     memory[MOTION] += motion - memory[slot]
     memory[slot] = motion
     memory[BALANCED] += 1.0
-    if slot == WINDOW - 1:  # sum afresh, or early rounding would swamp a well-damped cart
+    if slot == WINDOW - 1:
+        # Sum afresh: rounding errors from early, large motions would swamp later, tiny ones.
         total = 0.0
         for index in range(WINDOW):
             total += memory[index]
         memory[MOTION] = total
     fitness = 0.1 / 1000 * memory[BALANCED]
     if memory[BALANCED] >= WINDOW:
-        fitness += 0.9 * 0.75 / max(memory[MOTION], LEAST_MOTION)
-    gain, memory[PAID] = fitness - memory[PAID], fitness
+        fitness += 0.9 * 0.75 / max(memory[MOTION], MIN_MOTION)
+    gain = fitness - memory[FITNESS]
+    memory[FITNESS] = fitness
     return float(gain)
 
 
 WITH_VELOCITIES = Physics(step, observe_all)
 WITHOUT_VELOCITIES = {
-    "damping": Physics(step_unpaid, observe_positions, damping_gain, memory=PAID + 1),
+    "damping": Physics(step_without_reward, observe_positions, damping_gain, memory=FITNESS + 1),
     "steps": Physics(step, observe_positions),
 }

@@ -1,8 +1,6 @@
 """The robot over a chequered floor, from a camera that follows it. It needs no OpenGL."""
 
 import itertools
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pygame
@@ -12,43 +10,65 @@ from neat_gym_envs.canvas import BLUE, FAINT, INK, ORANGE, Surface, blank
 from neat_gym_envs.quadruped.env import Quadruped
 from neat_gym_envs.quadruped.model import RADIUS, SEGMENT, TORSO
 
-SIZE, OVERSAMPLING = (480, 320), 2
-METRE, TILE = 380 * OVERSAMPLING, 0.25
-RIGHT, TOWARD = np.array([0.87, 0.5, 0.0]), np.array([0.46, -0.8, 0.39])
-CAMERA = np.array([RIGHT, -np.cross(TOWARD, RIGHT), TOWARD])
+SIZE = (480, 320)
+OVERSAMPLING = 2
+"""The picture is drawn this much too large and then shrunk, which smooths its edges."""
+PIXELS_PER_METRE = 380 * OVERSAMPLING
+TILE_METRES = 0.25
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+
+# Directions in the world: rightward and downward on the screen, and toward the camera.
+RIGHT = np.array([0.87, 0.5, 0.0])
+TOWARD = np.array([0.46, -0.8, 0.39])
+DOWN = -np.cross(TOWARD, RIGHT)
+PROJECTION = np.array([RIGHT, DOWN]).T
+
+# MuJoCo's geoms are the floor, the torso, and then a hip, a thigh and a shin for each leg.
+TORSO_GEOM = 1
 FIRST_LEG_GEOM = 2
 
 
 def draw(env: Quadruped) -> Surface:
-    surface = blank(*(side * OVERSAMPLING for side in SIZE))
-    centres, frames = env.data.geom_xpos, env.data.geom_xmat.reshape(-1, 3, 3)
-    focus = np.array([*centres[1, :2], 0.13])
-
-    def on_screen(points: Floats) -> list[list[float]]:
-        return list((METRE * (points - focus) @ CAMERA[:2].T + surface.get_rect().center).tolist())
-
-    def capsule(colour: str, ends: Floats) -> None:
-        for centre in on_screen(np.linspace(ends[0], ends[1], 16)):
-            pygame.draw.circle(surface, colour, centre, RADIUS * METRE)
-
-    for tile in np.round(focus[:2] / TILE) + list(itertools.product(range(-6, 7), repeat=2)):
-        if tile.sum() % 2:
-            pygame.draw.polygon(
-                surface, FAINT, on_screen(np.pad((tile + SQUARE / 2) * TILE, ((0, 0), (0, 1))))
-            )
-
-    legs: list[tuple[float, Callable[[], object]]] = []
-    for geom in range(FIRST_LEG_GEOM, len(centres)):
-        ends = centres[geom] + np.outer([-0.5, 0.5], SEGMENT * frames[geom][:, 2])
-        colour = ORANGE if (geom - FIRST_LEG_GEOM) % 3 == 2 else INK
-        legs.append((centres[geom] @ TOWARD, partial(capsule, colour, ends)))
-    for _, paint in sorted(legs, key=lambda leg: leg[0]):
-        paint()
-    for axis, side in itertools.product(range(3), (-1, 1)):
-        normal = side * frames[1][:, axis]
-        if normal @ TOWARD > 0:
-            corners = centres[1] + (np.insert(SQUARE, axis, side, axis=1) * TORSO) @ frames[1].T
-            shade = pygame.Color(BLUE).lerp(INK, 0.3 * (1 - normal[2]) - 0.1 * min(normal[0], 0))
-            pygame.draw.polygon(surface, shade, on_screen(corners))
+    surface = blank(SIZE[0] * OVERSAMPLING, SIZE[1] * OVERSAMPLING)
+    centres = env.data.geom_xpos
+    rotations = env.data.geom_xmat.reshape(-1, 3, 3)
+    focus = np.array([*centres[TORSO_GEOM, :2], 0.13])
+    _draw_floor(surface, focus)
+    _draw_legs(surface, focus, centres[FIRST_LEG_GEOM:], rotations[FIRST_LEG_GEOM:])
+    _draw_torso(surface, focus, centres[TORSO_GEOM], rotations[TORSO_GEOM])
     return pygame.transform.smoothscale(surface, SIZE)
+
+
+def _on_screen(surface: Surface, focus: Floats, points: Floats) -> list[list[float]]:
+    """The pixels of points in the world, with `focus` in the middle of the picture."""
+    offsets = PIXELS_PER_METRE * (points - focus) @ PROJECTION
+    return list((offsets + surface.get_rect().center).tolist())
+
+
+def _draw_floor(surface: Surface, focus: Floats) -> None:
+    middle_tile = np.round(focus[:2] / TILE_METRES)
+    for offset in itertools.product(range(-6, 7), repeat=2):
+        tile = middle_tile + offset
+        if tile.sum() % 2:
+            corners = np.column_stack([(tile + SQUARE / 2) * TILE_METRES, np.zeros(4)])
+            pygame.draw.polygon(surface, FAINT, _on_screen(surface, focus, corners))
+
+
+def _draw_legs(surface: Surface, focus: Floats, centres: Floats, rotations: Floats) -> None:
+    """Each segment is a row of circles. The farthest comes first, so nearer ones cover it."""
+    for segment in sorted(range(len(centres)), key=lambda segment: centres[segment] @ TOWARD):
+        top, bottom = centres[segment] + np.outer([-0.5, 0.5], SEGMENT * rotations[segment][:, 2])
+        is_shin = segment % 3 == 2
+        colour = ORANGE if is_shin else INK
+        for pixel in _on_screen(surface, focus, np.linspace(top, bottom, 16)):
+            pygame.draw.circle(surface, colour, pixel, RADIUS * PIXELS_PER_METRE)
+
+
+def _draw_torso(surface: Surface, focus: Floats, centre: Floats, rotation: Floats) -> None:
+    """The faces of the box that are turned toward the camera, shaded by their direction."""
+    for axis, side in itertools.product(range(3), (-1, 1)):
+        normal = side * rotation[:, axis]
+        if normal @ TOWARD > 0:
+            corners = centre + (np.insert(SQUARE, axis, side, axis=1) * TORSO) @ rotation.T
+            shade = pygame.Color(BLUE).lerp(INK, 0.3 * (1 - normal[2]) - 0.1 * min(normal[0], 0))
+            pygame.draw.polygon(surface, shade, _on_screen(surface, focus, corners))

@@ -1,3 +1,5 @@
+"""The quadruped's walking task as a Gymnasium environment."""
+
 import math
 import numbers
 from typing import Any
@@ -12,7 +14,7 @@ from neat_gym_envs.rendering import Drawn
 
 mujoco = import_extra("mujoco", "mujoco")
 
-MOST_REVERSALS = 960
+MAX_REVERSALS = 960
 STILL = 0.05
 """Radians a second. Slower than this, a joint has no direction to reverse."""
 SHEET = grid(4, 5)
@@ -73,40 +75,56 @@ class Quadruped(Drawn):
         super().reset(seed=seed)
         mujoco.mj_resetData(self.model, self.data)
         mujoco.mj_forward(self.model, self.data)
-        self._paid, self._reversals, self._directions = 0.0, 0, [0.0] * 12
-        pose, touch = self.data.qpos.tolist(), self.data.sensordata.tolist()
-        return self._observe(pose, touch), {"distance": 0.0}
+        self._return = 0.0
+        self._reversals = 0
+        self._directions = [0.0] * 12
+        """Each joint's speed when it last started or reversed. Only the sign matters."""
+        observation = self._observe(self.data.qpos.tolist(), self.data.sensordata.tolist())
+        return observation, {"distance": 0.0}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        # Plain lists where there is a choice: on twelve numbers they are quicker than NumPy.
+        # Plain lists are used where possible: on twelve numbers they are quicker than NumPy.
         targets = np.asarray(action, np.float64).ravel()
         if len(targets) != 12 or not math.isfinite(sum(targets.tolist())):
             raise InputError(f"the action must be 4 x 3 finite numbers, not NaN, got {action!r}")
-        np.multiply(targets, math.pi, self.data.ctrl)
+        np.multiply(targets, math.pi, out=self.data.ctrl)
         mujoco.mj_step(self.model, self.data, SUBSTEPS)
-        directions = self._directions
-        for joint, speed in enumerate(self.data.qvel.tolist()[6:]):
-            if speed * directions[joint] <= 0 and not -STILL < speed < STILL:
-                self._reversals += directions[joint] != 0
-                directions[joint] = speed
-        pose, touch = self.data.qpos.tolist(), self.data.sensordata.tolist()
+        self._count_reversals()
+        pose = self.data.qpos.tolist()
+        touch = self.data.sensordata.tolist()
+
         distance = math.hypot(pose[0], pose[1])
-        earned = distance if self.pays_distance else 2.0 ** min(distance**2, 1000)
-        reward, self._paid = earned - self._paid, earned
-        ended = any(touch[4:]) or self._reversals > MOST_REVERSALS
-        return self._observe(pose, touch), reward, ended, False, {"distance": distance}
+        new_return = distance if self.pays_distance else 2.0 ** min(distance**2, 1000)
+        reward = new_return - self._return
+        self._return = new_return
+
+        has_fallen = any(touch[4:])  # the first four sensors are the shins'
+        terminated = has_fallen or self._reversals > MAX_REVERSALS
+        return self._observe(pose, touch), reward, terminated, False, {"distance": distance}
+
+    def _count_reversals(self) -> None:
+        directions = self._directions
+        joint_speeds = self.data.qvel.tolist()[6:]  # the first six are the torso's
+        for joint, speed in enumerate(joint_speeds):
+            if speed * directions[joint] <= 0 and not -STILL < speed < STILL:
+                if directions[joint] != 0:
+                    self._reversals += 1
+                directions[joint] = speed
 
     def _observe(self, pose: list[float], touch: list[float]) -> Any:
+        """`pose` is the torso's position, its orientation as a quaternion, and the joint angles."""
         w, x, y, z = pose[3:7]
-        last = (
-            math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)) / math.pi,
-            math.asin(max(-1.0, min(1.0, 2 * (w * y - z * x)))) / math.pi,
-            math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)) / math.pi,
-            math.sin(math.tau * self.clock * self.data.time),
-        )
-        cells = [(angle / math.pi + 1) % 2 - 1 for angle in pose[7:]]
-        for leg in (3, 2, 1, 0):
-            cells[3 * leg + 3 : 3 * leg + 3] = 1.0 if touch[leg] > 0 else 0.0, last[leg]
+        roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+        pitch = math.asin(max(-1.0, min(1.0, 2 * (w * y - z * x))))
+        yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        clock = math.sin(math.tau * self.clock * self.data.time)
+        last_column = (roll / math.pi, pitch / math.pi, yaw / math.pi, clock)
+        angles = [(angle / math.pi + 1) % 2 - 1 for angle in pose[7:]]  # wrapped into [-1, 1)
+        cells = []
+        for leg in range(4):
+            cells += angles[3 * leg : 3 * leg + 3]
+            cells.append(1.0 if touch[leg] > 0 else 0.0)
+            cells.append(last_column[leg])
         if self.render_mode == "human":
             self.render()
         return np.array(cells, np.float32).reshape(4, 5)

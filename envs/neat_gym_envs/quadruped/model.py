@@ -1,23 +1,27 @@
 """The robot of Clune, Beckmann, Ofria and Pennock (2009), as a MuJoCo model.
 
 Sizes and masses are the paper's. The motors, friction and time step are ours. With much weaker
-motors no early gait gets as far as toppling over does, and evolution never leaves that.
+motors, toppling over covers more ground than any early gait, and evolution gets stuck there.
 """
 
 import math
 
 LEGS = {"FL": (1, 1), "FR": (1, -1), "BL": (-1, 1), "BR": (-1, -1)}
-"""Front or back, left or right."""
+"""Front or back, and left or right, with the signs of the corner's x and y."""
 JOINTS = ("swing", "spread", "knee")
 TORSO = (0.25, 0.15, 0.025)
-"""Half sizes."""
-SEGMENT, RADIUS = 0.075, 0.02
-TIME_STEP, SUBSTEPS = 0.004, 5
+"""Half of its length, width and height, in metres."""
+SEGMENT = 0.075
+"""The length of each of a leg's three segments."""
+RADIUS = 0.02
+TIME_STEP = 0.004
+SUBSTEPS = 5
 
 
 def _segment(
     name: str, mass: float, joint: str, inner: str = "", position: str = f"0 0 {-SEGMENT}"
 ) -> str:
+    """A capsule with a joint at its top and a site for a touch sensor. `inner` hangs from it."""
     shape = f'type="capsule" fromto="0 0 0 0 0 {-SEGMENT}"'
     return (
         f'<body pos="{position}"><joint {joint}/><geom {shape} size="{RADIUS}" mass="{mass}"/>'

@@ -1,4 +1,4 @@
-"""The truth table, with the pattern on show marked and the answers so far."""
+"""The truth table, with the present pattern marked and the answers so far."""
 
 import pygame
 
@@ -10,13 +10,15 @@ COLUMNS = {"a": 60, "b": 130, "a xor b": 220, "answer": 330}
 
 
 def draw(env: XOR) -> Surface:
-    surface, state = blank(400, 300), env.state
+    surface = blank(400, 300)
+    state = env.state
     waiting = state[: max(int(state[STEPS_LEFT]), 0)].tolist()
     for title, x in COLUMNS.items():
         write(surface, title, (x, 36), 28, GREY)
     for pattern in range(4):
-        y, (a, b) = 90 + 55 * pattern, divmod(pattern, 2)
-        if waiting[:1] == [pattern]:
+        y = 90 + 55 * pattern
+        a, b = divmod(pattern, 2)
+        if waiting and waiting[0] == pattern:
             pygame.draw.rect(surface, FAINT, (20, y - 25, 360, 48), border_radius=8)
         for value, x in zip((a, b, a ^ b), COLUMNS.values(), strict=False):
             write(surface, str(value), (x, y), 36)

@@ -1,3 +1,5 @@
+"""Exclusive or as a Gymnasium environment, with its test of success."""
+
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
@@ -11,11 +13,12 @@ from neat_gym_envs.xor.physics import PHYSICS
 
 
 def on_the_right_side(outcomes: Outcomes) -> Bools:
-    """An episode of one pattern returns (4 - error)^2."""
+    """Whether the error is below 0.5. An episode of one pattern returns (4 - error)^2."""
     return outcomes.returns > 3.5**2
 
 
 EACH_PATTERN_ALONE = np.array([[pattern] * 4 + [0.0] * 4 + [1.0] for pattern in range(4)])
+"""Starting states with one pattern to come, no errors so far, and one step left."""
 
 
 class XOR(Drawn, CompiledEnv):
@@ -48,4 +51,7 @@ class XOR(Drawn, CompiledEnv):
         self.action_space = Box(-1.0, 1.0, (1,), np.float32)
 
     def start(self) -> ArrayLike:
-        return [*self.np_random.permutation(4).tolist(), 0.0, 0.0, 0.0, 0.0, 4.0]
+        patterns = self.np_random.permutation(4).tolist()
+        errors = [0.0] * 4
+        steps_left = 4.0
+        return [*patterns, *errors, steps_left]

@@ -6,7 +6,9 @@ A pattern is a number from 0 to 3 whose bits are the inputs.
 from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import Physics, clip
 
-ERRORS, STEPS_LEFT = 4, 8
+# Indices into the state.
+ERRORS = 4
+STEPS_LEFT = 8
 
 
 def step(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool]:
@@ -18,6 +20,7 @@ def step(state: Floats, action: Floats, parameters: Floats) -> tuple[float, bool
     for index in range(4):
         state[ERRORS + index] = error if pattern == index else state[ERRORS + index]
         total += state[ERRORS + index]
+    # The patterns rotate, which brings the next one to the front.
     state[0], state[1], state[2], state[3] = state[1], state[2], state[3], pattern
     state[STEPS_LEFT] -= 1.0
     finished = state[STEPS_LEFT] <= 0.0
