@@ -3,6 +3,7 @@
 from neat_gym.config import Config
 from neat_gym.studies import Condition, Study
 
+# Each has a name, its settings, the number of runs, and the paper's result.
 ABLATIONS = [
     ("Full NEAT", Config(), 120, "120/120; mean 3,600"),
     ("No growth", Config(growth=False, start="full"), 20, "4/20; mean 30,239"),

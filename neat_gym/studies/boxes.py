@@ -5,25 +5,29 @@ from neat_gym.training.evaluation import evaluate
 from neat_gym.training.result import Result
 
 PLACEMENTS: dict[int, str | int] = {11: "all", 33: 1000, 55: 1000}
-PERFECT, GENERATIONS, POPULATION = 2260, 300, 100
+"""For each picture size, the placements of the boxes over which the error is measured."""
+TRAINING_SIZE = 11
+PERFECT = 2260
+GENERATIONS = 300
+POPULATION = 100
 
 
 def measure(result: Result) -> Row:
-    best = [record["champion"] for record in result.history]
-    enough = [
+    solved_at = [
         record["evaluations"] for record in result.history if record["champion"] >= 0.95 * PERFECT
     ]
-    # Every run goes on to the end, but its evaluations are those that it took to solve.
+    # A run goes on to the last generation, but is charged only the evaluations it took to solve.
     row: Row = {
-        "best": best,
-        "solved": bool(enough),
-        "evaluations": min(enough, default=result.evaluations),
+        "best": [record["champion"] for record in result.history],
+        "solved": bool(solved_at),
+        "evaluations": min(solved_at, default=result.evaluations),
     }
+    can_be_repainted = result.agent.network.encoding.kind == "hyperneat"
     for size, placements in PLACEMENTS.items():
-        if size == 11 or result.agent.network.encoding.kind == "hyperneat":
+        if size == TRAINING_SIZE or can_be_repainted:
             keywords = {"size": size, "placements": placements, "reward": "error"}
-            found = evaluate(result.agent, episodes=1, workers=1, env_args=keywords)
-            row[f"error_{size}"] = -found.mean / found.lengths[0]
+            evaluation = evaluate(result.agent, episodes=1, workers=1, env_args=keywords)
+            row[f"error_{size}"] = -evaluation.mean / evaluation.lengths[0]
     return row
 
 
@@ -36,7 +40,7 @@ STUDY = Study(
             measure=measure,
             preset="paper",
             encoding=encoding,
-            target=PERFECT + 1,
+            target=PERFECT + 1,  # out of reach, so that no run ends early
             max_evaluations=GENERATIONS * POPULATION,
         )
         for name, encoding in (("HyperNEAT", "hyperneat"), ("Fixed encoding", "fixed"))

@@ -2,6 +2,7 @@
 
 from neat_gym.studies import Condition, Study
 
+# Each has a name, its environment, the number of runs, and the paper's result.
 TASKS = [
     ("XOR", "NeatGym/XOR-v0", 100, "100/100; mean 4,755; 2.35 hidden"),
     ("With velocities", "NeatGym/DoublePole-v0", 120, "120/120; mean 3,600"),
@@ -13,17 +14,16 @@ TASKS = [
     ),
 ]
 
+
+def both_searches(name: str, env: str, runs: int, published: str) -> list[Condition]:
+    return [
+        Condition(f"{name}, 2002 algorithm", env, runs=runs, preset="paper", published=published),
+        Condition(f"{name}, adaptive search", env, runs=runs),
+    ]
+
+
 STUDY = Study(
     "The 2002 task suite",
-    [
-        condition
-        for name, env, runs, published in TASKS
-        for condition in (
-            Condition(
-                f"{name}, 2002 algorithm", env, runs=runs, preset="paper", published=published
-            ),
-            Condition(f"{name}, adaptive search", env, runs=runs),
-        )
-    ],
+    [condition for task in TASKS for condition in both_searches(*task)],
     notes="The adaptive search is another algorithm: the published figures are not for it.",
 )

@@ -6,7 +6,13 @@ from neat_gym.config import Config
 from neat_gym.studies import Column, Condition, Row, Study, train_once
 from neat_gym.training.result import Result
 
-XOR, RUNS, POPULATION = "NeatGym/XOR-v0", 30, 150
+XOR = "NeatGym/XOR-v0"
+RUNS = 30
+POPULATION = 150
+UNREACHABLE_RETURN = 17
+"""XOR pays at most 16, so a run with this target never ends early."""
+
+# Each has a name, its settings, and the published result.
 SPECIATION = [
     ("Threshold 1", Config(threshold=1.0), "30/30; median 4,587"),
     ("Threshold 2", Config(threshold=2.0), "29/30; median 14,609"),
@@ -25,6 +31,7 @@ SPECIATION = [
         "29/30; median 1,367",
     ),
 ]
+# The rules for N, by which the distance between two genomes is divided.
 DIVISORS = {"one": "N = 1", "size": "N = genome size", "size_from_20": "N = 1 below 20 genes"}
 LONG_RUN = 200
 """Generations, far past solving, since it takes that long for genomes to reach 20 genes."""
@@ -43,7 +50,12 @@ def long_run(seed: int, config: Config) -> Row:
     # The rule for a stalled population also cuts the species to two, so it is off here.
     config |= Config(population_stagnation=LONG_RUN)
     result = train_once(
-        XOR, seed, preset="paper", config=config, target=17, max_evaluations=LONG_RUN * POPULATION
+        XOR,
+        seed,
+        preset="paper",
+        config=config,
+        target=UNREACHABLE_RETURN,
+        max_evaluations=LONG_RUN * POPULATION,
     )
     counts = [record["species"] for record in result.history]
     collapses = sum(

@@ -9,205 +9,276 @@ from neat_gym._internal.arrays import Floats
 from neat_gym.genome.genome import Link
 from neat_gym.network.network import Network
 
-MOST_LINKS, MOST_PAINTED_LINKS, MOST_LABELS = 200, 80, 24
-LABEL_CHARACTERS, CHARACTER_WIDTH = 18, 6.8
-MARGIN, LARGEST_RADIUS = 26, 10
+MAX_LINKS = 200
+MAX_SUBSTRATE_LINKS = 80
+MAX_LABELS = 24
+MAX_LABEL_LENGTH = 18
+MAX_NODES_IN_A_COLUMN = 48
+CROWDED_LINKS = 60
+"""From this many links on, they are drawn thinner."""
+
+# In pixels.
+CHARACTER_WIDTH = 6.8
+MARGIN = 26
+PADDING = 8
+MAX_RADIUS = 10
+
 CURVE = np.linspace(0, 1, 17)[:, None]
+"""The fractions of the way along a link at which its points lie."""
 
 
 class Dot(NamedTuple):
+    """A node's circle on the page.
+
+    The live view colours it by the value that it finds in `row` of the agent's cells.
+    """
+
     place: Floats
     radius: float
     role: str
     """input, bias, hidden or output."""
     label: str
     row: int
-    """Where an agent's cells hold its value."""
 
 
 class Line(NamedTuple):
+    """A link's path on the page, which ends at the rim of its target.
+
+    The plots and the live view choose its colour and width from `weight` and `strength`.
+    """
+
     points: Floats
     weight: float
     strength: float
-    """From 0 to 1."""
+    """From 0 to 1, where 1 is the strongest link shown."""
     delayed: bool
 
 
 class Diagram(NamedTuple):
-    """In pixels from the top left. Lines are weakest first, and end at the rim of their target."""
+    """A network laid out in pixels from the top left, with the weakest lines first.
+
+    `diagram` makes one for `plots.network` and for `Scene`.
+    """
 
     dots: list[Dot]
     lines: list[Line]
     caption: str
 
+    @property
+    def crowded(self) -> bool:
+        return len(self.lines) >= CROWDED_LINKS
 
-Edge = tuple[int, int, float, bool]
+
+class Edge(NamedTuple):
+    """A link between two node ids, from a genome or from a substrate's weights.
+
+    `diagram` turns the strongest into lines.
+    """
+
+    source: int
+    target: int
+    weight: float
+    delayed: bool
+
+
+class Graph(NamedTuple):
+    """A network's nodes and links before they have places.
+
+    It lets `diagram` treat a genome and a substrate alike.
+    """
+
+    columns: list[list[int]]
+    """Node ids, from the inputs to the outputs."""
+    edges: list[Edge]
+    rows: dict[int, int]
+    """For each node id, the row of an agent's cells that holds its value."""
+    n_links: int
+    """All the network's links, of which `edges` may be only the strongest."""
 
 
 def diagram(
     network: Network, size: tuple[int, int], inputs: Sequence[str] = (), outputs: Sequence[str] = ()
 ) -> Diagram:
-    n_inputs, n_outputs = network.n_inputs, network.n_outputs
-    labels = {n_inputs: "bias"}
-    for first, count, names, letter in (
-        (0, n_inputs, inputs, "in"),
-        (n_inputs + 1, n_outputs, outputs, "out"),
-    ):
-        names = names if len(names) == count else [f"{letter} {index}" for index in range(count)]
-        labels |= {
-            first + index: _short(name) if count <= MOST_LABELS else ""
-            for index, name in enumerate(names)
-        }
-    functions = (
-        {} if network.matrices else {node.id: node.activation for node in network.genome.nodes}
-    )
-    if len(set(functions.values())) > 1 and len(functions) <= MOST_LABELS:
-        labels = functions | labels
-    columns, edges, rows, n_links = _sheets(network) if network.matrices else _graph(network)
-    left, right = (
-        MARGIN + CHARACTER_WIDTH * max(len(labels.get(node, "")) for node in columns[end])
-        for end in (0, -1)
-    )
+    """Lay the network out on a page of `size` pixels. `inputs` and `outputs` are names."""
+    graph = _substrate_graph(network) if network.matrices else _genome_graph(network)
+    dots = _dots(network, graph, _labels(network, inputs, outputs), size)
+    shown = sorted(graph.edges, key=lambda edge: abs(edge.weight))[-MAX_LINKS:]
+    strongest = max((abs(edge.weight) for edge in shown), default=0.0) or 1.0
+    lines = []
+    for edge in shown:
+        points = _path(dots[edge.source], dots[edge.target], edge.delayed)
+        strength = (abs(edge.weight) / strongest) ** 0.7
+        lines.append(Line(points, edge.weight, strength, edge.delayed))
+    caption = ""
+    if len(shown) < graph.n_links:
+        caption = f"the strongest {len(shown)} of {graph.n_links:,} links"
+    return Diagram(list(dots.values()), lines, caption)
+
+
+def _genome_graph(network: Network) -> Graph:
+    """Each hidden node goes in the column of its depth."""
+    genome = network.genome
+    bias = genome.n_inputs
+    first_hidden = bias + 1 + genome.n_outputs
+    edges = [Edge(link.source, link.target, link.weight, link.delayed) for link in genome.links]
+
+    inputs = list(range(genome.n_inputs))
+    if any(edge.source == bias for edge in edges):
+        inputs.append(bias)
+    hidden = [node.id for node in genome.nodes if node.id >= first_hidden]
+    deepest = max((genome.depths[node] for node in hidden), default=0)
+    hidden_columns: list[list[int]] = [[] for _ in range(deepest)]
+    for node in hidden:
+        hidden_columns[genome.depths[node] - 1].append(node)
+    outputs = list(range(bias + 1, first_hidden))
+
+    rows = {node: 2 * cell for cell, node in enumerate([*range(first_hidden), *hidden])}
+    return Graph([inputs, *hidden_columns, outputs], edges, rows, len(edges))
+
+
+def _substrate_graph(network: Network) -> Graph:
+    """A column for each layer, with the nodes numbered as a genome's would be."""
+    matrices = network.matrices
+    n_outputs = network.n_outputs
+    first_output = network.n_inputs + 1
+    next_hidden = first_output + n_outputs
+    columns = [list(range(network.n_inputs))]
+    rows = {node: 2 * node for node in columns[0]}
+    edges = []
+    n_links = 0
+    for layer, matrix in enumerate(matrices, 1):
+        sources = columns[-1]
+        if layer == len(matrices):
+            targets = list(range(first_output, first_output + n_outputs))
+            rows.update(zip(targets, range(-n_outputs, 0), strict=True))
+        else:
+            targets = list(range(next_hidden, next_hidden + matrix.shape[1]))
+            # A substrate's hidden nodes have the cells that come straight after the inputs.
+            rows.update({node: 2 * (node - 1 - n_outputs) for node in targets})
+            next_hidden += len(targets)
+        columns.append(targets)
+
+        strengths = np.abs(matrix[: len(sources)]).ravel()
+        n_present = int(np.count_nonzero(strengths))
+        n_links += n_present
+        n_shown = min(MAX_SUBSTRATE_LINKS // len(matrices), n_present)
+        for index in np.argpartition(-strengths, n_shown - 1)[:n_shown].tolist():
+            source, target = divmod(index, len(targets))
+            weight = float(matrix[source, target])
+            edges.append(Edge(sources[source], targets[target], weight, delayed=False))
+    return Graph(columns, edges, rows, n_links)
+
+
+def _labels(network: Network, inputs: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
+    """By node id. Hidden nodes show their activation functions, if there are several."""
+    labels: dict[int, str] = {}
+    if not network.matrices:
+        activations = {node.id: node.activation for node in network.genome.nodes}
+        if len(set(activations.values())) > 1 and len(activations) <= MAX_LABELS:
+            labels.update(activations)
+    bias = network.n_inputs
+    labels[bias] = "bias"
+    labels.update(enumerate(_names(inputs, network.n_inputs, "in")))
+    labels.update(enumerate(_names(outputs, network.n_outputs, "out"), bias + 1))
+    return labels
+
+
+def _names(given: Sequence[str], count: int, prefix: str) -> list[str]:
+    if count > MAX_LABELS:
+        return [""] * count
+    if len(given) != count:
+        return [f"{prefix} {index}" for index in range(count)]
+    return [_shortened(name) for name in given]
+
+
+def _shortened(name: str) -> str:
+    name = "".join(character if character.isprintable() else " " for character in str(name))
+    return name if len(name) <= MAX_LABEL_LENGTH else name[: MAX_LABEL_LENGTH - 1] + "…"
+
+
+def _dots(
+    network: Network, graph: Graph, labels: dict[int, str], size: tuple[int, int]
+) -> dict[int, Dot]:
+    """By node id. The columns are evenly spaced between the labels on either side."""
+
+    def margin_beside(column: list[int]) -> float:
+        return MARGIN + CHARACTER_WIDTH * max(len(labels.get(node, "")) for node in column)
+
+    left = margin_beside(graph.columns[0])
+    right = margin_beside(graph.columns[-1])
+    last_depth = len(graph.columns) - 1
+    spacing = (size[0] - left - right - 2 * PADDING) / last_depth
+    height = size[1] - 2 * MARGIN
 
     dots: dict[int, Dot] = {}
-    step, height = (size[0] - left - right - 16) / (len(columns) - 1), size[1] - 2 * MARGIN
-    for depth, column in enumerate(columns):
-        if 0 < depth < len(columns) - 1 and not network.matrices:
-            column = sorted(column, key=lambda node: _pull(network.genome.incoming[node], dots))
-        stagger = 0.0 if depth in (0, len(columns) - 1) else 0.22 * (-1) ** depth
-        places, radius = _column(len(column), step, height, stagger)
-        inward = places[:, 0].max() * ((depth == 0) - (depth == len(columns) - 1))
-        for node, place in zip(
-            column, places + np.array([left + 8 + depth * step + inward, MARGIN]), strict=True
-        ):
-            role = (
-                "bias"
-                if node == n_inputs
-                else "input"
-                if depth == 0
-                else "output"
-                if depth == len(columns) - 1
-                else "hidden"
-            )
-            dots[node] = Dot(
-                place, radius, role, labels.get(node, "") if radius > 3 else "", rows[node]
-            )
+    for depth, column in enumerate(graph.columns):
+        is_hidden = 0 < depth < last_depth
+        if is_hidden and not network.matrices:
+            incoming = network.genome.incoming
+            column = sorted(column, key=lambda node: _mean_source_height(incoming[node], dots))
+        # Hidden columns are staggered, so that a long link does not run through a node.
+        stagger = 0.22 * (-1) ** depth if is_hidden else 0.0
+        places, radius = _column(len(column), spacing, height, stagger)
 
-    shown = sorted(edges, key=lambda edge: abs(edge[2]))[-MOST_LINKS:]
-    strongest = max((abs(edge[2]) for edge in shown), default=0.0) or 1.0
-    lines = [
-        Line(
-            _path(dots[source], dots[target], delayed),
-            weight,
-            (abs(weight) / strongest) ** 0.7,
-            delayed,
-        )
-        for source, target, weight, delayed in shown
-    ]
-    return Diagram(
-        list(dots.values()),
-        lines,
-        f"the strongest {len(shown)} of {n_links:,} links" if len(shown) < n_links else "",
-    )
+        # A block of inputs or outputs is moved inward, to keep it on the page.
+        x = left + PADDING + depth * spacing
+        role = "hidden"
+        if depth == 0:
+            role = "input"
+            x += places[:, 0].max()
+        elif depth == last_depth:
+            role = "output"
+            x -= places[:, 0].max()
+
+        for node, place in zip(column, places + np.array([x, MARGIN]), strict=True):
+            own_role = "bias" if node == network.n_inputs else role
+            label = labels.get(node, "") if radius > 3 else ""
+            dots[node] = Dot(place, radius, own_role, label, graph.rows[node])
+    return dots
 
 
-Parts = tuple[list[list[int]], list[Edge], dict[int, int], int]
-"""Node ids by column, links, each node's row in the cells, and the full number of links."""
-
-
-def _graph(network: Network) -> Parts:
-    genome = network.genome
-    first_hidden = genome.n_inputs + 1 + genome.n_outputs
-    edges = [(link.source, link.target, link.weight, link.delayed) for link in genome.links]
-    hidden = [node.id for node in genome.nodes if node.id >= first_hidden]
-    middle: list[list[int]] = [
-        [] for _ in range(max((genome.depths[node] for node in hidden), default=0))
-    ]
-    for node in hidden:
-        middle[genome.depths[node] - 1].append(node)
-    has_bias = any(edge[0] == genome.n_inputs for edge in edges)
-    columns = [
-        list(range(genome.n_inputs + has_bias)),
-        *middle,
-        list(range(genome.n_inputs + 1, first_hidden)),
-    ]
-    return (
-        columns,
-        edges,
-        {node: 2 * cell for cell, node in enumerate([*range(first_hidden), *hidden])},
-        len(edges),
-    )
-
-
-def _sheets(network: Network) -> Parts:
-    n_inputs, n_outputs = network.n_inputs, network.n_outputs
-    columns, edges, rows = [list(range(n_inputs))], [], {node: 2 * node for node in range(n_inputs)}
-    next_hidden, matrices, n_links = n_inputs + 1 + n_outputs, network.matrices, 0
-    for layer, matrix in enumerate(matrices, 1):
-        last = layer == len(matrices)
-        first = n_inputs + 1 if last else next_hidden
-        sources, targets = columns[-1], list(range(first, first + matrix.shape[1]))
-        rows |= {
-            node: node - first - n_outputs if last else 2 * (node - 1 - n_outputs)
-            for node in targets
-        }
-        strengths = np.abs(matrix[: len(sources)]).ravel()
-        n_links += (present := int(np.count_nonzero(strengths)))
-        count = min(MOST_PAINTED_LINKS // len(matrices), present)
-        for source, target in zip(
-            *np.divmod(np.argpartition(-strengths, count - 1)[:count], len(targets)), strict=True
-        ):
-            edges.append((sources[source], targets[target], float(matrix[source, target]), False))
-        columns.append(targets)
-        next_hidden += len(targets)
-    return columns, edges, rows, n_links
-
-
-def _short(name: str) -> str:
-    name = "".join(character if character.isprintable() else " " for character in str(name))
-    return name if len(name) <= LABEL_CHARACTERS else name[: LABEL_CHARACTERS - 1] + "…"
-
-
-def _pull(incoming: list[Link], placed: dict[int, Dot]) -> float:
-    """The mean height of what feeds a node. Ordering by it uncrosses many links."""
+def _mean_source_height(incoming: list[Link], placed: dict[int, Dot]) -> float:
+    """Sorting a column's nodes by this uncrosses many links."""
     heights = [placed[link.source].place[1] for link in incoming if link.source in placed]
     return float(np.mean(heights)) if heights else 0.0
 
 
-def _column(count: int, step: float, height: float, stagger: float) -> tuple[Floats, float]:
-    """Places about x = 0, and a radius. Too many nodes for one file make a square block."""
-    if count <= 48:
+def _column(count: int, spacing: float, height: float, stagger: float) -> tuple[Floats, float]:
+    """Places centred on x = 0, and a radius. Too many nodes for a column make a square block."""
+    if count <= MAX_NODES_IN_A_COLUMN:
         gap = height / count
-        radius = min(LARGEST_RADIUS, 0.4 * gap, 0.3 * step)
-        return np.column_stack([np.zeros(count), (np.arange(count) + 0.5 + stagger) * gap]), max(
-            radius, 1.5
-        )
-    across = int(np.ceil(np.sqrt(count)))
-    gap = min(0.36 * step, height) / across
-    down, along = np.divmod(np.arange(count), across)
-    return np.column_stack(
-        [(along - (across - 1) / 2) * gap, height / 2 + (down - down.max() / 2) * gap]
-    ), max(0.42 * gap, 0.8)
+        x = np.zeros(count)
+        y = (np.arange(count) + 0.5 + stagger) * gap
+        radius = max(min(MAX_RADIUS, 0.4 * gap, 0.3 * spacing), 1.5)
+    else:
+        side = int(np.ceil(np.sqrt(count)))
+        gap = min(0.36 * spacing, height) / side
+        row, column = np.divmod(np.arange(count), side)
+        x = (column - (side - 1) / 2) * gap
+        y = height / 2 + (row - row.max() / 2) * gap
+        radius = max(0.42 * gap, 0.8)
+    return np.column_stack([x, y]), radius
 
 
 def _path(source: Dot, target: Dot, delayed: bool) -> Floats:
-    start, end = source.place, target.place
     if source is target:
-        turn = 2 * np.pi * (0.13 + 0.74 * CURVE)
-        return np.asarray(
-            start + source.radius * (np.hstack([np.sin(turn), np.cos(turn)]) * 0.95 - [0, 1.35])
-        )
+        return _loop(source)
+    start, end = source.place, target.place
     span = end - start
-    length = float(np.hypot(*span))
-    # A delayed link bows, so that it does not hide under a forward one between the same nodes.
-    bow = np.array([span[1], -span[0]]) * (min(0.16, 36 / length) if delayed else 0.0)
-    points = (
-        (1 - CURVE) ** 2 * start
-        + 2 * CURVE * (1 - CURVE) * (start + span / 2 + bow)
-        + CURVE**2 * end
-    )
-    points = points[np.hypot(*(points - end).T) > target.radius]
-    if not len(points):
+    # A delayed link curves, so that it does not hide under a forward one between the same nodes.
+    bend = min(0.16, 36 / float(np.hypot(*span))) if delayed else 0.0
+    control = start + span / 2 + np.array([span[1], -span[0]]) * bend
+    bezier = (1 - CURVE) ** 2 * start + 2 * CURVE * (1 - CURVE) * control + CURVE**2 * end
+    outside_target = bezier[np.hypot(*(bezier - end).T) > target.radius]
+    if not len(outside_target):
         return np.array([start, end])
-    last = end - points[-1]
-    return np.vstack([points, end - last * target.radius / np.hypot(*last)])
+    last_stretch = end - outside_target[-1]
+    rim = end - last_stretch * target.radius / np.hypot(*last_stretch)
+    return np.vstack([outside_target, rim])
+
+
+def _loop(dot: Dot) -> Floats:
+    """Most of a circle above the node, for a link from it to itself."""
+    angle = 2 * np.pi * (0.13 + 0.74 * CURVE)
+    circle = np.hstack([np.sin(angle), np.cos(angle)]) * 0.95
+    return np.asarray(dot.place + dot.radius * (circle - [0, 1.35]))

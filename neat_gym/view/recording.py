@@ -19,13 +19,19 @@ from neat_gym.view.playback import Playback, playback
 from neat_gym.view.scene import Scene
 
 DEFAULT_SECONDS = 20
-MOST_GIF_FPS, GIF_COLOURS = 25, 128
+MAX_GIF_FPS = 25
+GIF_COLOURS = 128
+FINAL_PAUSE_MILLISECONDS = 1000
 SILENT_MODES = ("rgb_array", "ansi")
+"""The render modes that open no window."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """A file that plays inline in a notebook."""
+    """A GIF or MP4 file, as `record` returns it.
+
+    A notebook calls `_repr_html_` to play it inline.
+    """
 
     path: Path
 
@@ -49,18 +55,17 @@ def record(
     suffix = Path(path).suffix.lower()
     if suffix not in (".gif", ".mp4"):
         raise InputError(f"cannot tell what to record from the name {path}: end it in .gif or .mp4")
-    steps = None if steps is None else whole_number("steps", steps, 1)
-    with (
-        playback(champion, env, env_args, whole_number("seed", seed, 0), SILENT_MODES) as playing,
-        replacing(path) as file,
-    ):
-        (write_gif if suffix == ".gif" else _write_mp4)(
-            file, playing, steps or round(DEFAULT_SECONDS * playing.fps)
-        )
+    if steps is not None:
+        steps = whole_number("steps", steps, 1)
+    seed = whole_number("seed", seed, 0)
+    write = write_gif if suffix == ".gif" else _write_mp4
+    with playback(champion, env, env_args, seed, SILENT_MODES) as playing, replacing(path) as file:
+        write(file, playing, steps or round(DEFAULT_SECONDS * playing.fps))
     return Recording(Path(path))
 
 
 def _frames(scene: Scene, steps: int, stride: int) -> Iterator[bytes]:
+    """Play the episode, and yield RGB pixels at its start and after every `stride` steps."""
     playing = scene.playback
     while True:
         yield pygame.image.tobytes(scene.draw(), "RGB")
@@ -72,35 +77,45 @@ def _frames(scene: Scene, steps: int, stride: int) -> Iterator[bytes]:
 
 def write_gif(file: IO[bytes], playing: Playback, steps: int) -> None:
     """Pillow's `save` would hold every frame in memory, so this writes them as they come."""
-    scene, stride, previous = Scene(playing), math.ceil(playing.fps / MOST_GIF_FPS), None
+    scene = Scene(playing)
+    stride = math.ceil(playing.fps / MAX_GIF_FPS)
+    previous = None
     for pixels in _frames(scene, steps, stride):
         frame = Image.frombytes("RGB", scene.size, pixels)
-        changed = (
-            (ImageChops.difference(frame, previous).getbbox() or (0, 0, 1, 1))
-            if previous
-            else (0, 0, *scene.size)
-        )
-        patch = frame.crop(changed).quantize(
-            GIF_COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE
-        )
-        # Quantising averages the paper with pale edges, which would leave a grey page.
-        patch.putpalette([255 if level >= 250 else level for level in patch.getpalette() or ()])
+        box = _changed_box(frame, previous)
+        patch = _with_palette(frame.crop(box))
         if previous is None:
-            file.writelines(GifImagePlugin.getheader(patch.copy(), info={"loop": 0})[0])
-        milliseconds = 1000 * stride / playing.fps + 1000 * playing.ended
+            header, _ = GifImagePlugin.getheader(patch.copy(), info={"loop": 0})
+            file.writelines(header)
+        milliseconds = 1000 * stride / playing.fps
+        if playing.ended:
+            milliseconds += FINAL_PAUSE_MILLISECONDS
         file.writelines(
-            GifImagePlugin.getdata(
-                patch, changed[:2], duration=milliseconds, include_color_table=True
-            )
+            GifImagePlugin.getdata(patch, box[:2], duration=milliseconds, include_color_table=True)
         )
         previous = frame
-    file.write(b";")
+    file.write(b";")  # the end of a GIF
+
+
+def _changed_box(frame: Image.Image, previous: Image.Image | None) -> tuple[int, int, int, int]:
+    """The part of the frame that must be written. A GIF frame needs at least one pixel."""
+    if previous is None:
+        return 0, 0, frame.width, frame.height
+    return ImageChops.difference(frame, previous).getbbox() or (0, 0, 1, 1)
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    image = image.quantize(GIF_COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    # Quantising averages the white background with pale edges, which would turn it grey.
+    image.putpalette([255 if level >= 250 else level for level in image.getpalette() or ()])
+    return image
 
 
 def _write_mp4(file: IO[bytes], playing: Playback, steps: int) -> None:
-    scene, ffmpeg = Scene(playing), import_extra("imageio_ffmpeg", "video")
+    scene = Scene(playing)
+    ffmpeg = import_extra("imageio_ffmpeg", "video")
     options = {"fps": playing.fps, "macro_block_size": 2, "output_params": ["-f", "mp4"]}
     with contextlib.closing(ffmpeg.write_frames(file.name, scene.size, **options)) as writer:
-        writer.send(None)
+        writer.send(None)  # starts ffmpeg
         for pixels in _frames(scene, steps, 1):
             writer.send(pixels)

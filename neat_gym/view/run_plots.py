@@ -8,6 +8,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from neat_gym._internal.arrays import Floats, Ints
 from neat_gym._internal.storage import PathLike
 from neat_gym.errors import InputError
 from neat_gym.training.folder import Generation, existing_run, read_history
@@ -16,22 +17,30 @@ from neat_gym.view.palette import BLUE, GREY, ORANGE, SERIES
 from neat_gym.view.style import new_axes, new_figure
 
 RunLike = Result | PathLike | list[Generation]
-SPECIES_PIXELS = (1200, 500)
-MOST_BANDS = 80
+SPECIES_IMAGE_WIDTH, SPECIES_IMAGE_HEIGHT = 1200, 500
+NO_SPECIES = -1
+MAX_BANDS = 80
+"""With more species than this at once, their bands are too thin to tell apart by colour."""
 LOG_SCALE_RATIO = 300
+"""Positive values that span more than this factor get a logarithmic axis."""
 
 
 def _generations(run: RunLike) -> list[Generation]:
     if isinstance(run, Result):
-        run = list(zip(run.history, run.species_history, strict=True))
-    generations = run if isinstance(run, list) else read_history(existing_run(run))
+        generations = list(zip(run.history, run.species_history, strict=True))
+    elif isinstance(run, list):
+        generations = run
+    else:
+        generations = read_history(existing_run(run))
     if not generations:
         raise InputError("the run has not finished a generation yet")
     return generations
 
 
 def _curves(run: RunLike, title: str, unit: str, curves: dict[str, tuple[str, str]]) -> Figure:
-    records, figure = [record for record, _ in _generations(run)], new_figure()
+    """`curves` gives a label and a colour for each key of the records that is to be drawn."""
+    records = [record for record, _ in _generations(run)]
+    figure = new_figure()
     axes = new_axes(figure, title, "generation", unit)
     values = np.array([[record[key] for record in records] for key in curves], float)
     for row, (label, colour) in zip(values, curves.values(), strict=True):
@@ -42,7 +51,7 @@ def _curves(run: RunLike, title: str, unit: str, curves: dict[str, tuple[str, st
             color=colour,
             linewidth=1.6 if len(row) < 300 else 0.8,
             marker="o" if len(row) < 12 else "",
-            linestyle="--" if label == "champion" else "-",  # it often lies on the best
+            linestyle="--" if label == "champion" else "-",  # it often covers the best
         )
     known = values[np.isfinite(values)]
     if len(known) and 0 < LOG_SCALE_RATIO * known.min() < known.max():
@@ -84,38 +93,60 @@ def growth(run: RunLike) -> Figure:
 
 def species(run: RunLike) -> Figure:
     """Species stacked by size, the oldest lowest, as in figure 7 of the 2002 paper."""
-    generations, (width, height) = _generations(run), SPECIES_PIXELS
-    born: dict[int, int] = {}
-    for record, census in reversed(generations):
-        born |= dict.fromkeys(census, int(record["generation"]))
-    most = max(sum(census.values()) for _, census in generations)
-    # An image, since a long run has thousands of species and a shape for each would take minutes.
-    image = np.full((height, width), -1)
-    for column, moment in enumerate(np.linspace(0, len(generations) - 1, width)):
-        before, after = generations[math.floor(moment)][1], generations[math.ceil(moment)][1]
-        ids = sorted(before.keys() | after.keys())
-        sizes = np.array([[census.get(one, 0) for one in ids] for census in (before, after)])
-        tops = (np.array([1 - moment % 1, moment % 1]) @ sizes).cumsum()
-        image[:, column] = np.array([*ids, -1])[
-            tops.searchsorted((np.arange(height) + 0.5) * most / height)
-        ]
+    generations = _generations(run)
+    largest_population = max(sum(sizes.values()) for _, sizes in generations)
+    image = _species_image(generations, largest_population)
+    first = generations[0][0]["generation"]
+    last = generations[-1][0]["generation"]
+    placement: dict[str, Any] = {
+        "origin": "lower",
+        "aspect": "auto",
+        "extent": (first, max(last, first + 1), 0, largest_population),
+    }
 
     figure = new_figure()
     axes = new_axes(figure, "Species", "generation", "genomes")
-    first, last = generations[0][0]["generation"], generations[-1][0]["generation"]
-    frame: dict[str, Any] = {
-        "origin": "lower",
-        "aspect": "auto",
-        "extent": (first, max(last, first + 1), 0, most),
-    }
-    if max(len(census) for _, census in generations) <= MOST_BANDS:
-        colours = np.array([to_rgb(colour) for colour in SERIES[:6]])
-        colours = np.concatenate([colours, 0.45 + 0.55 * colours])
-        axes.imshow(np.where(image[..., None] < 0, 1.0, colours[image % len(colours)]), **frame)
-    else:  # too thin to tell apart, so show their ages
-        present, where = np.unique(image, return_inverse=True)
-        births = np.array([born.get(one, math.nan) for one in present.tolist()])[where]
-        figure.colorbar(axes.imshow(births, **frame), label="generation of the species' birth")
+    if max(len(sizes) for _, sizes in generations) <= MAX_BANDS:
+        axes.imshow(_band_colours(image), **placement)
+    else:
+        births = axes.imshow(_birth_generations(image, generations), **placement)
+        figure.colorbar(births, label="generation of the species' birth")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(False)
     return figure
+
+
+def _species_image(generations: list[Generation], largest_population: int) -> Ints:
+    """The id of the species at each pixel, with sizes interpolated between generations.
+
+    A long run has thousands of species, and drawing a shape for each would take minutes.
+    """
+    width, height = SPECIES_IMAGE_WIDTH, SPECIES_IMAGE_HEIGHT
+    image = np.full((height, width), NO_SPECIES)
+    genomes_below = (np.arange(height) + 0.5) * largest_population / height
+    for column, moment in enumerate(np.linspace(0, len(generations) - 1, width)):
+        _, before = generations[math.floor(moment)]
+        _, after = generations[math.ceil(moment)]
+        ids = sorted(before.keys() | after.keys())
+        sizes = np.array([[by_id.get(one, 0) for one in ids] for by_id in (before, after)])
+        fraction = moment % 1
+        band_tops = (np.array([1 - fraction, fraction]) @ sizes).cumsum()
+        image[:, column] = np.array([*ids, NO_SPECIES])[band_tops.searchsorted(genomes_below)]
+    return image
+
+
+def _band_colours(image: Ints) -> Floats:
+    """Species take turns through six colours and six paler ones. The background is white."""
+    strong = np.array([to_rgb(colour) for colour in SERIES[:6]])
+    colours = np.concatenate([strong, 0.45 + 0.55 * strong])
+    return np.where(image[..., None] == NO_SPECIES, 1.0, colours[image % len(colours)])
+
+
+def _birth_generations(image: Ints, generations: list[Generation]) -> Floats:
+    """For each pixel, the generation in which its species first appeared."""
+    born: dict[int, int] = {}
+    for record, sizes in generations:
+        for species_id in sizes:
+            born.setdefault(species_id, int(record["generation"]))
+    ids, index = np.unique(image, return_inverse=True)
+    return np.array([born.get(one, math.nan) for one in ids.tolist()])[index]

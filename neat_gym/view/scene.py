@@ -1,130 +1,160 @@
 """One frame: the environment beside the live network, over a line of status."""
 
+import itertools
+import math
 import re
 
 import numpy as np
 import pygame
 
 from neat_gym._internal.text import number
-from neat_gym.view.diagram import Diagram, diagram
+from neat_gym.view.diagram import Dot, diagram
 from neat_gym.view.palette import BLUE, FAINT, GREY, INK, PAPER, RED
 from neat_gym.view.playback import Playback
 
-WORLD_WIDTH, NETWORK_WIDTH, LEAST_HEIGHT, MOST_HEIGHT, STATUS_HEIGHT = 720, 384, 256, 416, 32
+# In pixels.
+MAX_ENV_WIDTH = 720
+NETWORK_WIDTH = 384
+MIN_HEIGHT = 256
+MAX_HEIGHT = 416
+STATUS_HEIGHT = 32
+
+MANY_NODES = 10
+"""A network with more inputs or outputs than this gets the full height."""
 OVERSAMPLING = 2
+"""Links are drawn this much too large and then shrunk, which smooths their edges."""
+TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Scene:
+    """Draws the present step of a playback, in frames that all have the same `size`.
+
+    The window and the recorders each make one, and call `draw` for every frame.
+    """
+
     def __init__(self, playback: Playback, footer: str = "") -> None:
         pygame.font.init()
-        self.playback, self.footer = playback, footer
-        self._font, self._small = pygame.font.Font(None, 22), pygame.font.Font(None, 18)
-        self._world_size, height = self._fit(self._world())
-        self.size = (
-            self._world_size[0] + NETWORK_WIDTH,
-            height + STATUS_HEIGHT * (2 if footer else 1),
-        )
-        self._height, task = height, playback.task
+        self.playback = playback
+        self.footer = footer
+        self._font = pygame.font.Font(None, 22)
+        self._small_font = pygame.font.Font(None, 18)
+
+        network = playback.agent.network
+        self._env_size = _fitted_size(self._render_env())
+        is_tall = max(network.n_inputs, network.n_outputs) > MANY_NODES
+        self._height = max(self._env_size[1], MAX_HEIGHT if is_tall else MIN_HEIGHT)
+        status_lines = 2 if footer else 1
+        self.size = (self._env_size[0] + NETWORK_WIDTH, self._height + STATUS_HEIGHT * status_lines)
+
+        task = playback.task
         self._diagram = diagram(
-            playback.agent.network,
-            (NETWORK_WIDTH, height),
-            task.observation_names,
-            task.action_names,
+            network, (NETWORK_WIDTH, self._height), task.observation_names, task.action_names
         )
-        self._wires = self._draw_wires(self._diagram)
+        # Links and labels never change, so they are drawn once.
+        self._background = self._render_links()
+        self._draw_labels(self._background)
 
-    def _fit(self, world: pygame.Surface | None) -> tuple[tuple[int, int], int]:
-        """The environment's size on show, and the picture's height; even, as video needs."""
-        crowded = (
-            max(self.playback.agent.network.n_inputs, self.playback.agent.network.n_outputs) > 10
-        )
-        least = MOST_HEIGHT if crowded else LEAST_HEIGHT
-        if world is None:
-            return (0, 0), least
-        scale = min(WORLD_WIDTH / world.width, MOST_HEIGHT / world.height)
-        scale = scale // 1 or scale  # whole multiples stay sharp
-        size = (
-            max(2, round(world.width * scale / 2) * 2),
-            max(2, round(world.height * scale / 2) * 2),
-        )
-        return size, max(size[1], least)
+    def draw(self, status: str = "") -> pygame.Surface:
+        frame = pygame.Surface(self.size)
+        frame.fill(PAPER)
+        self._draw_env(frame)
+        frame.blit(self._background, (self._env_size[0], 0))
+        self._draw_nodes(frame)
+        self._draw_status(frame, status)
+        return frame
 
-    def _world(self) -> pygame.Surface | None:
+    def _render_env(self) -> pygame.Surface | None:
         env = self.playback.env
         if env.render_mode not in ("rgb_array", "ansi"):
             return None
-        frame = env.render()
-        if isinstance(frame, str):
-            return self._typeset(frame)
-        return (
-            None
-            if frame is None
-            else pygame.surfarray.make_surface(np.asarray(frame, np.uint8)[..., :3].swapaxes(0, 1))
-        )
+        rendered = env.render()
+        if rendered is None:
+            return None
+        if isinstance(rendered, str):
+            return self._render_text(rendered)
+        pixels = np.asarray(rendered, np.uint8)[..., :3]
+        return pygame.surfarray.make_surface(pixels.swapaxes(0, 1))
 
-    def _typeset(self, text: str) -> pygame.Surface:
-        """Text on a grid, as a terminal would set it."""
-        page = pygame.Surface((WORLD_WIDTH, MOST_HEIGHT))
+    def _render_text(self, text: str) -> pygame.Surface:
+        """Text on a grid, as a terminal would show it."""
+        page = pygame.Surface((MAX_ENV_WIDTH, MAX_HEIGHT))
         page.fill(PAPER)
-        for row, line in enumerate(re.sub(r"\x1b\[[\d;]*m", "", text).splitlines()):
+        for row, line in enumerate(TERMINAL_COLOUR.sub("", text).splitlines()):
             for column, character in enumerate(line):
-                page.blit(
-                    self._font.render(character.strip("\0"), True, INK),
-                    (16 + 12 * column, 16 + 20 * row),
-                )
+                glyph = self._font.render(character.strip("\0"), True, INK)
+                page.blit(glyph, (16 + 12 * column, 16 + 20 * row))
         return page
 
-    def _draw_wires(self, layout: Diagram) -> pygame.Surface:
+    def _render_links(self) -> pygame.Surface:
         large = pygame.Surface((NETWORK_WIDTH * OVERSAMPLING, self._height * OVERSAMPLING))
         large.fill(PAPER)
-        thickest = 3.2 if len(layout.lines) < 60 else 1.2
-        for line in layout.lines:
-            colour = pygame.Color(PAPER).lerp(
-                BLUE if line.weight > 0 else RED, 0.3 + 0.7 * line.strength
-            )
+        thickest = 1.2 if self._diagram.crowded else 3.2
+        for line in self._diagram.lines:
+            colour = _tint(line.weight, 0.3 + 0.7 * line.strength)
             width = round(OVERSAMPLING * (0.6 + thickest * line.strength))
-            points = (line.points * OVERSAMPLING).tolist()
-            for index in range(len(points) - 1):
-                if (
-                    not line.delayed or index % 2 == len(points) % 2
-                ):  # dashes, with the last one drawn
-                    pygame.draw.line(large, colour, points[index], points[index + 1], width)
-        wires = pygame.transform.smoothscale(large, (NETWORK_WIDTH, self._height))
-        for dot in layout.dots:
-            label, (x, y) = self._small.render(dot.label, True, INK), dot.place
-            side = (
-                {"midleft": (x + dot.radius + 6, y)}
-                if dot.role == "output"
-                else {"midright": (x - dot.radius - 6, y)}
-            )
-            side = {"midtop": (x, y + dot.radius + 2)} if dot.role == "hidden" else side
-            wires.blit(label, label.get_rect(**side))
-        caption = self._small.render(layout.caption, True, GREY)
-        wires.blit(caption, caption.get_rect(midbottom=(NETWORK_WIDTH / 2, self._height - 2)))
-        return wires
+            segments = list(itertools.pairwise((line.points * OVERSAMPLING).tolist()))
+            if line.delayed:
+                segments = segments[::-2]  # dashes, counted from the target so that one touches it
+            for start, end in segments:
+                pygame.draw.line(large, colour, start, end, width)
+        return pygame.transform.smoothscale(large, (NETWORK_WIDTH, self._height))
 
-    def draw(self, status: str = "") -> pygame.Surface:
-        frame, playback, left = pygame.Surface(self.size), self.playback, self._world_size[0]
-        frame.fill(PAPER)
-        if left and (world := self._world()):
-            resize = (
-                pygame.transform.scale if world.width <= left + 1 else pygame.transform.smoothscale
-            )
-            frame.blit(
-                resize(world, self._world_size), (0, (self._height - self._world_size[1]) // 2)
-            )
-        frame.blit(self._wires, (left, 0))
-        values = playback.agent.cells[:, 0].clip(-1, 1).tolist()
+    def _draw_labels(self, surface: pygame.Surface) -> None:
         for dot in self._diagram.dots:
-            centre, value = (dot.place[0] + left, dot.place[1]), values[dot.row]
+            label = self._small_font.render(dot.label, True, INK)
+            surface.blit(label, _label_area(label, dot))
+        caption = self._small_font.render(self._diagram.caption, True, GREY)
+        surface.blit(caption, caption.get_rect(midbottom=(NETWORK_WIDTH / 2, self._height - 2)))
+
+    def _draw_env(self, frame: pygame.Surface) -> None:
+        width, height = self._env_size
+        picture = self._render_env() if width else None
+        if picture is None:
+            return
+        is_shrunk = picture.width > width + 1
+        resize = pygame.transform.smoothscale if is_shrunk else pygame.transform.scale
+        frame.blit(resize(picture, self._env_size), (0, (self._height - height) // 2))
+
+    def _draw_nodes(self, frame: pygame.Surface) -> None:
+        values = self.playback.agent.cells[:, 0].clip(-1, 1).tolist()
+        for dot in self._diagram.dots:
+            centre = (dot.place[0] + self._env_size[0], dot.place[1])
             pygame.draw.aacircle(frame, INK if dot.radius > 3 else GREY, centre, dot.radius)
-            # The root makes small values show: a balanced pole's readings are all near zero.
-            lit = pygame.Color(PAPER).lerp(BLUE if value > 0 else RED, abs(value) ** 0.5)
-            pygame.draw.aacircle(frame, lit, centre, dot.radius - min(1.3, dot.radius / 4))
+            # The square root makes small values show: a balanced pole's are all near zero.
+            value = values[dot.row]
+            fill = _tint(value, abs(value) ** 0.5)
+            pygame.draw.aacircle(frame, fill, centre, dot.radius - min(1.3, dot.radius / 4))
+
+    def _draw_status(self, frame: pygame.Surface, status: str) -> None:
+        playback = self.playback
         frame.fill(FAINT, (0, self._height, *self.size))
         line = f"step {playback.steps:,}     return {number(playback.total)}     {status}"
         frame.blit(self._font.render(line, True, INK), (12, self._height + 9))
-        frame.blit(
-            self._small.render(self.footer, True, INK), (12, self._height + STATUS_HEIGHT + 6)
-        )
-        return frame
+        footer = self._small_font.render(self.footer, True, INK)
+        frame.blit(footer, (12, self._height + STATUS_HEIGHT + 6))
+
+
+def _fitted_size(picture: pygame.Surface | None) -> tuple[int, int]:
+    """The size at which to show the environment. Both sides are even, as video needs."""
+    if picture is None:
+        return 0, 0
+    scale = min(MAX_ENV_WIDTH / picture.width, MAX_HEIGHT / picture.height)
+    if scale > 1:
+        scale = math.floor(scale)  # whole multiples stay sharp
+    width, height = (max(2, round(side * scale / 2) * 2) for side in picture.get_size())
+    return width, height
+
+
+def _tint(signed: float, amount: float) -> pygame.Color:
+    """Blue for a positive number and red for any other, from white at 0 to full colour at 1."""
+    return pygame.Color(PAPER).lerp(BLUE if signed > 0 else RED, amount)
+
+
+def _label_area(label: pygame.Surface, dot: Dot) -> pygame.Rect:
+    """Below a hidden node, to the right of an output, and to the left of an input."""
+    x, y = dot.place
+    if dot.role == "hidden":
+        return label.get_rect(midtop=(x, y + dot.radius + 2))
+    if dot.role == "output":
+        return label.get_rect(midleft=(x + dot.radius + 6, y))
+    return label.get_rect(midright=(x - dot.radius - 6, y))

@@ -4,13 +4,19 @@ import io
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from neat_gym.view.palette import GREY, INK
+from neat_gym.view.palette import BLUE, GREY, INK, PAPER, RED
+
+SIGNED = LinearSegmentedColormap.from_list("signed", [RED, PAPER, BLUE])
 
 
 class InlineFigure(Figure):
-    """Shows in a notebook whether or not matplotlib's inline backend has been switched on."""
+    """A figure that shows in a notebook even if matplotlib's inline backend is off.
+
+    `new_figure` makes one for every plot.
+    """
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
@@ -25,6 +31,7 @@ def new_figure(width: float = 6.4, height: float = 3.6) -> Figure:
 def new_axes(
     figure: Figure, title: str, x: str, y: str, place: tuple[int, int, int] = (1, 1, 1)
 ) -> Axes:
+    """`x` and `y` are labels. `place` is rows, columns and index, as for `add_subplot`."""
     axes = figure.add_subplot(*place)
     axes.set_title(literal(title), loc="left", fontsize=11, color=INK)
     axes.set(xlabel=x, ylabel=y, axisbelow=True)
@@ -35,5 +42,5 @@ def new_axes(
 
 
 def literal(text: Any) -> str:
-    """Users' text, safe from being read as mathematics."""
+    """A user's text, escaped so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")

@@ -16,7 +16,10 @@ from neat_gym.view.scene import Scene
 KEYS = "space pause     N step     up/down speed     R restart     Q quit"
 SHOVE_KEYS = "     left/right shove"
 SLOWEST, FASTEST = 1 / 16, 64
-FRAME_RATE, SECONDS_AT_THE_END = 60, 1.0
+FRAME_RATE = 60
+FINAL_PAUSE_SECONDS = 1.0
+MAX_FRAME_SECONDS = 0.1
+"""After a longer delay the episode falls behind, rather than jumping to catch up."""
 
 
 def watch(
@@ -39,10 +42,9 @@ def watch(
 def _open_display() -> None:
     try:
         pygame.display.init()
-        found = (
-            pygame.display.get_driver() not in ("offscreen", "dummy")
-            or "SDL_VIDEODRIVER" in os.environ
-        )
+        # With no display, SDL falls back on a driver that shows nothing.
+        is_visible = pygame.display.get_driver() not in ("offscreen", "dummy")
+        found = is_visible or "SDL_VIDEODRIVER" in os.environ
     except pygame.error:
         found = False
     if not found:
@@ -53,45 +55,62 @@ def _open_display() -> None:
 
 
 class Viewer:
+    """A window that shows a playback in real time and obeys the keys in `KEYS`.
+
+    `watch` makes one and calls `run`, which returns when the user closes it.
+    """
+
     def __init__(self, playing: Playback) -> None:
-        self.playing, self.shove = playing, getattr(playing.env.unwrapped, "shove", None)
-        self.scene = Scene(playing, KEYS + SHOVE_KEYS * callable(self.shove))
+        self.playing = playing
+        self.shove = getattr(playing.env.unwrapped, "shove", None)
+        self.scene = Scene(playing, KEYS + SHOVE_KEYS if callable(self.shove) else KEYS)
         self.window = pygame.Window(playing.title, self.scene.size)
-        self.open, self.paused, self.speed = True, False, 1.0
-        self._steps_due = self._seconds_ended = 0.0
+        self.open = True
+        self.paused = False
+        self.speed = 1.0
+        self._step_fraction = 0.0
+        """The part of a step that was due at the last frame, carried over to the next."""
+        self._seconds_since_end = 0.0
 
     def run(self) -> None:
-        clock, shown = pygame.time.Clock(), None
+        clock = pygame.time.Clock()
+        shown_title = None
         while self.open:
-            for event in pygame.event.get():
+            events = pygame.event.get()
+            for event in events:
                 if event.type in (pygame.QUIT, pygame.WINDOWCLOSE):
                     self.open = False
                 elif event.type == pygame.KEYDOWN:
                     self._press(event.key)
-                shown = None
-            seconds = min(clock.tick(FRAME_RATE) / 1000, 0.1)
+            seconds = min(clock.tick(FRAME_RATE) / 1000, MAX_FRAME_SECONDS)
             if not self.paused:
                 self._advance(seconds)
-            state = (
-                "ended"
-                if self.playing.ended
-                else "paused"
-                if self.paused
-                else f"speed x{self.speed:g}"
-            )
-            if shown != (shown := (self.playing.seed, self.playing.steps, state)):
-                self.window.title = "{} - seed {}, step {}, {}".format(self.playing.title, *shown)
-                self.window.get_surface().blit(self.scene.draw(state), (0, 0))
+            # The title names the step and the status, so it changes whenever the picture does.
+            title = self._title()
+            if events or title != shown_title:
+                self.window.title = title
+                self.window.get_surface().blit(self.scene.draw(self._status()), (0, 0))
                 self.window.flip()
+                shown_title = title
+
+    def _title(self) -> str:
+        playing = self.playing
+        return f"{playing.title} - seed {playing.seed}, step {playing.steps}, {self._status()}"
+
+    def _status(self) -> str:
+        if self.playing.ended:
+            return "ended"
+        if self.paused:
+            return "paused"
+        return f"speed x{self.speed:g}"
 
     def _advance(self, seconds: float) -> None:
-        self._seconds_ended = self._seconds_ended + seconds if self.playing.ended else 0.0
-        if self._seconds_ended > SECONDS_AT_THE_END:
+        self._seconds_since_end = self._seconds_since_end + seconds if self.playing.ended else 0.0
+        if self._seconds_since_end > FINAL_PAUSE_SECONDS:
             self.playing.restart()
-        steps, self._steps_due = divmod(
-            self._steps_due + seconds * self.playing.fps * self.speed, 1
-        )
-        for _ in range(int(steps)):
+        steps_due = self._step_fraction + seconds * self.playing.fps * self.speed
+        whole_steps, self._step_fraction = divmod(steps_due, 1)
+        for _ in range(int(whole_steps)):
             self.playing.step()
 
     def _press(self, key: int) -> None:
@@ -103,10 +122,10 @@ class Viewer:
             case pygame.K_n:
                 self.paused = True
                 self.playing.step()
-            case pygame.K_UP | pygame.K_DOWN:
-                self.speed = min(
-                    max(self.speed * (2 if key == pygame.K_UP else 0.5), SLOWEST), FASTEST
-                )
+            case pygame.K_UP:
+                self.speed = min(self.speed * 2, FASTEST)
+            case pygame.K_DOWN:
+                self.speed = max(self.speed / 2, SLOWEST)
             case pygame.K_r:
                 self.playing.restart()
             case pygame.K_LEFT | pygame.K_RIGHT if callable(self.shove):
