@@ -1,5 +1,6 @@
 import base64
 import io
+import itertools
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ from PIL import Image
 
 import neat_gym
 from neat_gym import plots
+from neat_gym.task import Trials
 from neat_gym.view.diagram import diagram
 from neat_gym.view.playback import playback
 from neat_gym.view.scene import Scene, pygame
@@ -100,6 +102,66 @@ def test_the_map_of_starts_agrees_with_the_test():
     )
     lasted, won = plots.starts(FIXTURES / "blind_poles.json").axes[0].collections
     assert (lasted.get_array().count(), won.get_array().count()) == (625, passed)
+
+
+class Ledge(gym.Env):
+    """Ends at the second step if the start's numbers add up to more than zero."""
+
+    observation_space = gym.spaces.Box(-1, 1, (1,))
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, n_axes, values):
+        starts = np.array(list(itertools.product(*values)), float)
+        grid = Trials("grid", 5, starts, needed=0, axes=("a", "b", "c", "d")[:n_axes])
+        self.task = neat_gym.Task(success=(grid,))
+
+    def reset(self, *, seed=None, options=None):
+        self.falls = options is not None and sum(options["state"]) > 0
+        self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(1, np.float32), 1.0, bool(self.falls and self.steps == 2), False, {}
+
+
+def map_of(n_axes, values):
+    """The map's axes, and its cells from the top: # is passed, a number is the steps lasted."""
+    network = neat_gym.Population(1, 1, seed=0).ask()[0]
+    agent = neat_gym.Agent(network, Ledge.observation_space, Ledge.action_space)
+    figure = plots.starts(agent, Ledge, {"n_axes": n_axes, "values": values})
+    assert figure._repr_png_()
+    lasted, passed = (mesh.get_array()[::-1] for mesh in figure.axes[0].collections)
+    cells = np.where(passed.filled(0), "#", lasted.filled(0).astype(int).astype(str))
+    return figure.axes[0], ["".join(row).replace("0", " ") for row in cells]
+
+
+@pytest.mark.parametrize(
+    ("n_axes", "values", "cells"),
+    [
+        (1, [[1, -1, 0]], ["##2"]),
+        (2, [[-1, 0, 1], [0, 1]], ["#22", "##2"]),
+        (3, [[-1, 0], [0, 1], [0, 1]], ["#2 22", "     ", "## #2"]),
+        (4, [[-1, 0], [0], [0, 1], [0, 1]], ["#2 22", "## #2"]),
+        (1, [[-1, 0, 1], [1, 0]], ["#22"]),
+    ],
+)
+def test_a_grid_of_starts_is_mapped_over_one_to_four_axes(n_axes, values, cells):
+    axes, found = map_of(n_axes, values)
+    assert found == cells
+    assert axes.get_xlabel().startswith("a")
+    assert axes.get_ylabel() == ("b" if n_axes > 1 else "")
+
+
+def test_a_fine_grid_of_starts_has_few_ticks_and_they_differ():
+    axes, _ = map_of(1, [np.linspace(0.001, 0.002, 101).tolist()])
+    labels = [label.get_text() for label in axes.get_xticklabels()]
+    assert 3 < len(set(labels)) == len(labels) < 10
+
+
+def test_starts_with_fewer_numbers_than_axes_are_no_grid():
+    with pytest.raises(neat_gym.InputError, match="no grid of test starts"):
+        map_of(2, [[0, 1]])
 
 
 def described_images(page):
