@@ -187,7 +187,7 @@ class StoredGenome(Schema):
         if genes["innovation"].max() > MAX_INNOVATION:
             raise InputError(f"cannot save an innovation number above {MAX_INNOVATION:,}")
         is_link = genes["kind"] != NODE
-        links = np.recarray(np.count_nonzero(is_link), LINK_ROW)
+        links = np.empty(np.count_nonzero(is_link), LINK_ROW)
         for field in SHARED_FIELDS:
             links[field] = genes[field][is_link]
         links["delayed"] = genes["kind"][is_link] == DELAYED
@@ -195,13 +195,14 @@ class StoredGenome(Schema):
             n_inputs=genome.n_inputs,
             n_outputs=genome.n_outputs,
             nodes=_nodes(genes[~is_link]),
-            links=links,
+            links=links.view(np.recarray),
         )
 
     def genome(self) -> Genome:
         """Raises ValueError if a node is missing or a number is used twice."""
         genes = np.zeros(len(self.nodes) + len(self.links), GENE)
-        nodes, links = np.split(genes, [len(self.nodes)])
+        nodes = genes[: len(self.nodes)]
+        links = genes[len(self.nodes) :]
         nodes["innovation"] = [node.id for node in self.nodes]
         nodes["activation"] = [NAMES.index(node.activation) for node in self.nodes]
         nodes["kind"] = NODE

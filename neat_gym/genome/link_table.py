@@ -55,4 +55,4 @@ def unpack_links(value: Any) -> Any:
 
 
 def as_table(rows: list[bytes]) -> Records:
-    return np.array(rows, f"S{LINK_ROW.itemsize}").view(LINK_ROW).view(np.recarray)
+    return np.array(rows, f"S{LINK_ROW.itemsize}").view(LINK_ROW)
