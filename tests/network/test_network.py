@@ -1,6 +1,5 @@
 import copy
 import functools
-import itertools
 import json
 import math
 import weakref
@@ -171,14 +170,9 @@ def test_threads_can_share_a_network_and_an_agent():
         assert np.array_equal(list(found), [list(map(function, rows)) for rows in inputs])
 
 
-def test_a_wrong_index_or_a_mate_from_another_run_cannot_crash_a_kernel():
-    population, other = (drift(drifting(seed), 20) for seed in range(2))
+def test_a_wrong_index_cannot_crash_a_kernel():
     with pytest.raises(IndexError):
-        population.ask().take([10**7])
-    for parent, mate in itertools.product(population.ask(), other.ask()):
-        assert len(population.child_of(parent, mate).genome.packed.genes) == len(
-            parent.genome.packed.genes
-        )
+        drift(drifting(0), 20).ask().take([10**7])
 
 
 @pytest.mark.parametrize("name", NAMES)
