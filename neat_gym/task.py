@@ -36,7 +36,8 @@ class Trials:
     needed: int = 1
     passes: Callable[[Outcomes], Bools] = survived
     axes: tuple[str, ...] = ()
-    """If the starts are a grid over their first four numbers, names for those: reports map it."""
+    """If the starts form a grid over their first one to four numbers, names for those.
+    Reports then draw a map of it."""
 
     @property
     def count(self) -> int:
@@ -45,7 +46,7 @@ class Trials:
 
 @dataclass(frozen=True)
 class Task:
-    """Every field is optional."""
+    """An environment's own test, and facts that spare the trainer work. Every field is optional."""
 
     success: tuple[Trials, ...] = ()
     """The task is solved by a network that passes all of these. Put the cheapest first."""

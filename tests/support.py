@@ -116,3 +116,45 @@ def python(code, **keywords):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **keywords)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def users_returns(agent, make, episodes=100, first_seed=0):
+    """What a user gets who makes the environment once, and plays through `Agent.act`."""
+    env = make()
+    returns = []
+    for seed in range(first_seed, first_seed + episodes):
+        observation, _ = env.reset(seed=seed)
+        agent.reset()
+        total = 0.0
+        ended = False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+            total += float(reward)
+            ended = terminated or truncated
+        returns.append(total)
+    env.close()
+    return np.array(returns)
+
+
+class Aim(gym.Env):
+    """Hold the action near `goal` for a few steps. Subclasses vary one thing each."""
+
+    observation_space = gym.spaces.Box(-1, 1, (2,))
+    action_space = gym.spaces.Box(-1, 1, (1,))
+    length = 4
+    goal = 0.5
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(), {}
+
+    def observe(self):
+        return np.array([1.0, self.np_random.uniform(-0.1, 0.1)], np.float32)
+
+    def pay(self, action):
+        return -abs(action - self.goal)
+
+    def step(self, action):
+        self.steps += 1
+        return self.observe(), self.pay(float(action[0])), self.steps >= self.length, False, {}

@@ -9,7 +9,7 @@ from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import bound, kernel
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
-from neat_gym.agent.policy import Policies, respond, sense
+from neat_gym.agent.policy import PolicyBatch, scale_inputs, write_actions
 from neat_gym.errors import InputError
 from neat_gym.genome.wiring import Wiring
 from neat_gym.network.evaluator import activate
@@ -29,7 +29,7 @@ class NoAction(InputError):
 class Actor:
     """Turns observations into actions with the first of the networks in `wiring`.
 
-    It is the part that `Agent` and `Cast` share.
+    It is the part that `Agent` and `BatchActor` share.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Actor:
         self._buffer = np.zeros((observations.size + len(actions.heads) + 2, 1))
         self._observation = self._buffer[: observations.size, 0]
         self._action = self._buffer[observations.size : NETWORK_INDEX, 0]
-        policies = Policies(wiring, scaling, actions.heads)
+        policies = PolicyBatch(wiring, scaling, actions.heads)
         self._run_kernel = bound(_act, policies, self.cells, self._buffer)
         self._lock = threading.Lock()
 
@@ -65,24 +65,24 @@ class Actor:
             raise NoAction(f"no action follows from an observation with NaN: {observation!r}")
 
 
-class Cast(Actor):
+class BatchActor(Actor):
     """An actor that can switch between the networks of a batch.
 
     The Gymnasium player uses it, which is cheaper than making an agent for every network.
     """
 
-    def become(self, network: int) -> None:
+    def select(self, network: int) -> None:
         """Switch to the network at this index, with a clear recurrent state."""
         self._buffer[NETWORK_INDEX, 0] = network
         self.reset()
 
 
 @kernel
-def _act(policies: Policies, cells: Floats, buffer: Floats) -> bool:
+def _act(policies: PolicyBatch, cells: Floats, buffer: Floats) -> bool:
     """One step, in a single lane. False if the observation holds NaN."""
     nan_flags = buffer[NAN_FLAG]
     nan_flags[0] = 0.0
-    sense(policies, buffer, cells, nan_flags, 1)
+    scale_inputs(policies, buffer, cells, nan_flags, 1)
     activate(policies.wiring, int(buffer[NETWORK_INDEX, 0]), cells[:, 0])
-    respond(policies, cells, buffer[policies.wiring.n_inputs :], 1)
+    write_actions(policies, cells, buffer[policies.wiring.n_inputs :], 1)
     return bool(nan_flags[0] == 0.0)

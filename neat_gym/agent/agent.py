@@ -58,6 +58,10 @@ class Agent(Actor):
         return self.network.genome
 
     @property
+    def spaces(self) -> tuple[Space[Any], Space[Any]]:
+        return self.observation_space, self.action_space
+
+    @property
     def step_limit(self) -> int:
         """The step limit that it was trained with, for an environment that has none."""
         if self.environment and self.environment.step_limit:

@@ -86,7 +86,7 @@ class Observations:
                 reason = "it is missing" if isinstance(error, LookupError) else error
                 raise InputError(f"bad observation{subscripts(path)}: {reason}") from None
 
-    def measured(self) -> np.ndarray:
+    def quantity_mask(self) -> np.ndarray:
         """A mask of the inputs that are quantities rather than one-hot categories."""
         mask = np.zeros(self.size, bool)
         for part in self.parts:

@@ -23,7 +23,7 @@ def unscaled(n_inputs: int) -> Floats:
     return np.array([[0.0], [1.0]]).repeat(n_inputs, axis=1)
 
 
-class Policies(NamedTuple):
+class PolicyBatch(NamedTuple):
     """A batch of networks with their input scaling and action mapping, as kernels take them.
 
     `Actor` and the compiled player each build one.
@@ -41,8 +41,8 @@ def scaled_input(observed: float, centre: float, factor: float) -> float:
 
 
 @inline
-def sense(
-    policies: Policies, observations: Floats, cells: Floats, nan_flags: Floats, live: int
+def scale_inputs(
+    policies: PolicyBatch, observations: Floats, cells: Floats, nan_flags: Floats, live: int
 ) -> None:
     """Scale observations into the input rows, for the first `live` lanes.
 
@@ -61,6 +61,6 @@ def sense(
 
 
 @inline
-def respond(policies: Policies, cells: Floats, actions: Floats, live: int) -> None:
+def write_actions(policies: PolicyBatch, cells: Floats, actions: Floats, live: int) -> None:
     """Turn the outputs of the first `live` lanes into actions."""
     choose_actions(policies.heads, cells[len(cells) - policies.wiring.n_outputs :], actions, live)

@@ -24,8 +24,10 @@ def evaluate(arguments: Namespace) -> int:
             workers=arguments.workers,
         )
     if arguments.require == "solved" and found.solved is None:
-        raise InputError(NO_GOAL if found.episodes >= SCORED_EPISODES else TOO_FEW)
+        reason = NO_GOAL if found.episodes >= SCORED_EPISODES else TOO_FEW
+        raise InputError(found.why_no_goal or reason)
     lines = [f"Score: {mean_return(found.mean, found.std, found.episodes)}."]
+    lines += [note for note in (found.why_no_goal, found.caveat) if note]
     for name, check in found.checks.items():
         needed = f" ({check.needed} needed)" if check.needed else ""
         lines.append(
@@ -38,10 +40,8 @@ def evaluate(arguments: Namespace) -> int:
         "std": found.std,
         "episodes": found.episodes,
         "solved": found.solved,
+        "caveat": found.caveat,
+        "checks": {name: check._asdict() for name, check in found.checks.items()},
     }
-    say(
-        lines,
-        values | {"checks": {name: check._asdict() for name, check in found.checks.items()}},
-        arguments.json,
-    )
-    return verdict(arguments.require, found.solved, found.mean)
+    say(lines, values, arguments.json)
+    return verdict(arguments.require, found.solved, found.mean, found.caveat)

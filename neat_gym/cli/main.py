@@ -8,7 +8,11 @@ from collections.abc import Sequence
 from neat_gym.cli.arguments import parser
 from neat_gym.errors import InputError, WriteError
 
-DONE, NOT_MET, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 3, 130
+DONE = 0
+NOT_MET = 1
+BAD_INPUT = 2
+CRASHED = 3
+INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,13 +20,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Each command loads only when called, which keeps --help quick.
     module, function = arguments.handler.split(":")
     try:
-        return int(getattr(importlib.import_module(f"neat_gym.cli.{module}"), function)(arguments))
+        command = getattr(importlib.import_module(f"neat_gym.cli.{module}"), function)
+        return int(command(arguments))
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return INTERRUPTED
     except (InputError, WriteError) as error:
         print(f"neat-gym: {error}", file=sys.stderr)
         return BAD_INPUT
-    except Exception:  # Python's own status for this, 1, would read as a --require not met
+    except (Exception, SystemExit):
+        # Python's own status would read as a --require not met, or after `sys.exit()` as success.
         traceback.print_exc()
         return CRASHED

@@ -1,4 +1,4 @@
-"""What the commands have in common when they speak."""
+"""What the commands share: their output, their exit status and their folder."""
 
 import contextlib
 import itertools
@@ -37,7 +37,8 @@ def output_folder(chosen: str | None, subject: str) -> Iterator[str]:
         RUNS.mkdir(exist_ok=True)
         for count in itertools.count(1):
             with contextlib.suppress(FileExistsError):  # making it keeps other processes off it
-                (folder := RUNS / f"{name}-{count}").mkdir()
+                folder = RUNS / f"{name}-{count}"
+                folder.mkdir()
                 break
     except OSError as error:
         raise InputError(f"cannot write to {RUNS}: {error.strerror}") from error
@@ -78,9 +79,19 @@ def mean_return(mean: float, std: float, episodes: int) -> str:
     return f"mean return {number(mean)} (sd {number(std)}) on {episodes:,} episodes"
 
 
-def verdict(required: float | str | None, solved: bool | None, mean: float) -> int:
-    if required is None or (solved if isinstance(required, str) else mean >= required):
+def verdict(
+    required: float | str | None, solved: bool | None, mean: float, caveat: str | None
+) -> int:
+    """The exit status under `--require`. A mean that comes with a caveat meets nothing."""
+    if required is None:
         return DONE
-    wanted = "solved" if isinstance(required, str) else f"a mean return of {number(required)}"
+    if isinstance(required, str):
+        is_met = bool(solved)
+        wanted = "solved"
+    else:
+        is_met = mean >= required and caveat is None
+        wanted = f"a mean return of {number(required)}"
+    if is_met:
+        return DONE
     print(f"Not met: {wanted} was required.", file=sys.stderr)
     return NOT_MET

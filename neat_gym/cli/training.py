@@ -18,10 +18,10 @@ from neat_gym.cli.output import (
 )
 from neat_gym.config import Config
 from neat_gym.errors import InputError, import_extra
+from neat_gym.rollout.factory import EnvFactory
 from neat_gym.rollout.simulator import Simulator
-from neat_gym.rollout.source import EnvFactory
 from neat_gym.training import api
-from neat_gym.training.goal import choose_goal
+from neat_gym.training.goal import choose_goal, why_no_goal
 from neat_gym.training.result import Result
 
 CONNECT_SECONDS = 10
@@ -36,8 +36,9 @@ def train(arguments: Namespace) -> int:
     ):
         if arguments.require == "solved" and arguments.target is None:
             with Simulator(EnvFactory(arguments.env, options["env_args"])) as simulator:
-                if not choose_goal(simulator.info, None, False, 0).exists:
-                    raise InputError(NO_GOAL)
+                goal = choose_goal(simulator.info, None, False, 0)
+                if not goal.exists:
+                    raise InputError(why_no_goal(simulator.info, goal) or NO_GOAL)
         result = api.train(
             arguments.env,
             seed=arguments.seed,
@@ -84,31 +85,41 @@ def _cluster(address: str | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
-    genome, name = result.agent.genome, result.agent.environment
-    outcome = "Interrupted" if result.interrupted else "Solved" if result.solved else "Budget spent"
     lines = [
-        f"{outcome} after {counted(result.generations, 'generation')}, "
+        f"{_outcome(result)} after {counted(result.generations, 'generation')}, "
         f"{result.evaluations:,} evaluations and {result.seconds:.1f} s (seed {result.seed})."
     ]
+    if result.generations:
+        lines.append(f"Champion: {_describe_champion(result)}.")
+    if result.caveat and not arguments.json:  # the progress on standard error has it too
+        lines.append(result.caveat)
+
+    trained_on = result.agent.environment
+    env_option = [] if trained_on and trained_on.replays_alone else ["--env", arguments.env]
+    if result.interrupted or not (result.solved or result.caveat):
+        budget = [] if result.interrupted else ["--max-evaluations", 2 * result.evaluations]
+        lines.append(f"Go on:    {command_line('resume', folder, *env_option, *budget)}")
+    if result.generations:
+        lines.append(f"Watch it: {command_line('watch', folder, *env_option)}")
+    say(lines, result.summary() | {"out": folder}, arguments.json)
+    if result.interrupted:
+        return INTERRUPTED
+    return verdict(arguments.require, result.solved, result.score, result.caveat)
+
+
+def _outcome(result: Result) -> str:
+    if result.interrupted:
+        return "Interrupted"
+    if result.solved:
+        return "Solved"
+    return "Stopped" if result.caveat else "Budget spent"
+
+
+def _describe_champion(result: Result) -> str:
     score = "not scored yet"
     if result.score_episodes:
         score = mean_return(result.score, result.score_std, result.score_episodes)
     if result.target is not None:
         score += f", against a target of {number(result.target)}"
-    if result.generations:
-        lines.append(
-            f"Champion: {score}; {counted(genome.n_hidden, 'hidden node')}, "
-            f"{counted(genome.n_links, 'link')}."
-        )
-    again = [] if name and name.replays_alone else ["--env", arguments.env]
-    if result.interrupted or not result.solved:
-        budget = [] if result.interrupted else ["--max-evaluations", 2 * result.evaluations]
-        lines.append(f"Go on:    {command_line('resume', folder, *again, *budget)}")
-    if result.generations:
-        lines.append(f"Watch it: {command_line('watch', folder, *again)}")
-    say(lines, result.summary() | {"out": folder}, arguments.json)
-    return (
-        INTERRUPTED
-        if result.interrupted
-        else verdict(arguments.require, result.solved, result.score)
-    )
+    genome = result.agent.genome
+    return f"{score}; {counted(genome.n_hidden, 'hidden node')}, {counted(genome.n_links, 'link')}"

@@ -73,10 +73,6 @@ class Wiring(NamedTuple):
     sheets: Sheets | None = None
     """If present, these run in place of the graph."""
 
-    def unshared(self) -> "Wiring":
-        """This wiring: it holds no scratch space, so another thread needs no copy."""
-        return self
-
     @property
     def n_rows(self) -> int:
         """The rows of the largest network's cells, plus a final row for each output's result."""

@@ -49,9 +49,9 @@ class Networks(Sequence[Network]):
         """A new batch of the networks at these indices."""
         # Indexing with NumPy checks the range, which the kernel behind `Genomes.take` does not.
         checked = np.arange(len(self))[np.asarray(indices, np.int64)]
-        return self.like(self.genomes.take(checked))
+        return self.with_genomes(self.genomes.take(checked))
 
-    def like(self, genomes: Genomes) -> "Networks":
+    def with_genomes(self, genomes: Genomes) -> "Networks":
         """Other genomes, made into networks in the same way."""
         return Networks(genomes, self.encoding)
 

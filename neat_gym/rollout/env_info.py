@@ -1,24 +1,21 @@
 """The facts about an environment that stay the same through a run."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium as gym
+from gymnasium import Space, wrappers
 
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
-from neat_gym.rollout.episodes import as_reward
-from neat_gym.rollout.source import Env
-from neat_gym.rollout.twins import probe
+from neat_gym.agent.spaces import ordered_like
+from neat_gym.rollout.factory import Env, EnvFactory
+from neat_gym.rollout.local_env import LocalEnv
+from neat_gym.rollout.stock import Threshold, registered_threshold
+from neat_gym.rollout.wrappers import step_limit_of, updating_normalisers
 from neat_gym.task import Task
 
-PASSIVE_WRAPPERS = (
-    gym.wrappers.OrderEnforcing,
-    gym.wrappers.PassiveEnvChecker,
-    gym.wrappers.TimeLimit,
-)
-NO_LIMIT = 2**62
+Spaces = tuple[Space[Any], Space[Any]]
+"""Of observations, and of actions."""
 
 
 @dataclass(frozen=True)
@@ -29,83 +26,39 @@ class EnvInfo:
     actions: Actions
     step_limit: int | None
     """The environment's own, or None if it has none."""
-    threshold: float | None
-    """The mean return that counts as solved, if one applies."""
+    threshold: Threshold | None
     task: Task
+    normalises_rewards: bool
+    """If so, the search is given the rewards as they were before, and only scores are not."""
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.observations.space, self.actions.space
 
     @staticmethod
-    def of(made: Env, registered: bool) -> "EnvInfo":
+    def of(local: LocalEnv, factory: EnvFactory, trained_with: Spaces | None = None) -> "EnvInfo":
+        """Dicts take their order of keys from `trained_with`, since a network depends on it."""
+        observation_space = local.env.observation_space
+        action_space = local.env.action_space
+        if trained_with is not None:
+            observation_space = ordered_like(observation_space, trained_with[0])
+            action_space = ordered_like(action_space, trained_with[1])
         return EnvInfo(
-            Observations(made.observation_space),
-            Actions(made.action_space),
-            step_limit_of(made),
-            threshold_of(made, registered),
-            task_of(peel(made)[0]),
+            Observations(observation_space),
+            Actions(action_space),
+            step_limit_of(local.made),
+            registered_threshold(local, factory),
+            task_of(local.env),
+            bool(updating_normalisers(local.env, wrappers.NormalizeReward)),
         )
-
-
-def peel(env: Env) -> tuple[Env, float]:
-    """The environment without the outer wrappers that `gym.make` adds, and their step limit."""
-    limit = math.inf
-    while type(env) in PASSIVE_WRAPPERS:
-        limit = min(limit, vars(env).get("_max_episode_steps", math.inf))
-        env = env.env  # type: ignore[attr-defined]
-    return env, limit
-
-
-def step_limit_of(env: Env) -> int | None:
-    """None if it has none. A limit beneath the user's own wrappers enforces itself."""
-    env, limit = peel(env)
-    if limit < math.inf:
-        return int(limit)
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, gym.wrappers.TimeLimit):
-            return NO_LIMIT
-        env = env.env
-    return None
 
 
 def task_of(env: Env) -> Task:
     """The outermost environment's task. Through a wrapper, only what wrapping leaves true."""
-    if isinstance(task := getattr(env, "task", None), Task):
+    task = getattr(env, "task", None)
+    if isinstance(task, Task):
         return task
-    if isinstance(task := getattr(env.unwrapped, "task", None), Task):
-        return Task(needs_memory=task.needs_memory or None, paper=task.paper)
+    inner = getattr(env.unwrapped, "task", None)
+    if isinstance(inner, Task):
+        return Task(needs_memory=inner.needs_memory or None, paper=inner.paper)
     return Task()
-
-
-def threshold_of(env: Env, registered: bool) -> float | None:
-    """The reward threshold, unless the user's own wrapper changes the rewards."""
-    spec = env.unwrapped.spec
-    if (
-        spec is None
-        or spec.reward_threshold is None
-        or not (registered or _passes_rewards_on(peel(env)[0]))
-    ):
-        return None
-    return float(spec.reward_threshold)
-
-
-def _passes_rewards_on(env: Env) -> bool:
-    wrapper = env
-    while isinstance(wrapper, gym.Wrapper):
-        if isinstance(wrapper, gym.RewardWrapper):
-            return False
-        wrapper = wrapper.env
-    if wrapper is env:
-        return True
-    # Any wrapper can change rewards, so listen to what the environment inside pays.
-    paid, inner_step = [], wrapper.step
-
-    def step(action: Any) -> Any:
-        result = inner_step(action)
-        paid.append(as_reward(result[1]))
-        return result
-
-    own = dict(vars(wrapper))
-    vars(wrapper)["step"] = step
-    try:
-        return math.isclose(probe(env)[:, -1].sum(), sum(paid), rel_tol=1e-6)
-    finally:
-        del vars(wrapper)["step"]
-        vars(wrapper).update({"step": own["step"]} if "step" in own else {})

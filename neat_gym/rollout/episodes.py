@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from neat_gym._internal.arrays import Bools, Floats, Ints
+from neat_gym._internal.arrays import Bools, Floats, Ints, shaped
+from neat_gym._internal.storage import State
+from neat_gym.genome.genes import restore_genomes
 from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
 
@@ -85,13 +87,15 @@ class Played(NamedTuple):
     returns: Floats
     steps: Ints
     terminated: Bools
+    cut: Bools
+    """Whether it was the step limit that ended it, rather than the environment."""
 
     @staticmethod
     def blank(size: int) -> "Played":
         """What a dropped episode leaves."""
         returns = np.empty(size)
         returns.fill(np.nan)
-        return Played(returns, np.zeros(size, np.int64), np.zeros(size, bool))
+        return Played(returns, np.zeros(size, np.int64), np.zeros(size, bool), np.zeros(size, bool))
 
     @staticmethod
     def joined(parts: Iterable["Played"]) -> "Played":
@@ -106,10 +110,34 @@ class Played(NamedTuple):
         )
 
 
+class Trace(NamedTuple):
+    """A summary of one episode, which changes if its rewards, ending or observations do."""
+
+    total: float
+    steps: int
+    observed_sum: float
+    observed_squares: float
+
+
 class Player(Protocol):
     """Anything that plays episodes: lanes, Gymnasium, or a wrapper around another player."""
 
     def play(self, episodes: Episodes) -> Played: ...
+
+
+class LocalPlayer(Player, Protocol):
+    """A player in this process, which can also sum up an episode for comparing it with a replay."""
+
+    def trace(self, episode: Episodes) -> Trace: ...
+
+
+def restore_policy(state: State, like: Networks) -> tuple[Networks, Floats]:
+    """A saved "genome" and "scaling", which must fit `like`: other networks of the same run."""
+    network = like.with_genomes(restore_genomes(state["genome"]))
+    shape = network.wiring.n_inputs, network.wiring.n_outputs
+    if len(network) != 1 or shape != (like.wiring.n_inputs, like.wiring.n_outputs):
+        raise ValueError("a saved policy does not fit the population")
+    return network, shaped(state["scaling"], 2, network.wiring.n_inputs)
 
 
 def as_reward(reward: Any) -> float:

@@ -1,49 +1,91 @@
 """The player that goes through an environment's own `reset` and `step`."""
 
+import contextlib
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from neat_gym.agent.actions import Actions
-from neat_gym.agent.actor import Cast, NoAction
+from neat_gym.agent.actor import BatchActor, NoAction
 from neat_gym.agent.observations import Observations
-from neat_gym.rollout.episodes import Episodes, Played, Start, as_reward
-from neat_gym.rollout.source import Env
+from neat_gym.rollout.episodes import Episodes, Played, Start, Trace, as_reward
+from neat_gym.rollout.factory import Env
+from neat_gym.rollout.isolation import isolated, seed_generators
+from neat_gym.rollout.local_env import LocalEnv
+from neat_gym.rollout.wrappers import fixed_reward_scale
 
 Policy = Callable[[Any], Any]
 """From an observation to an action."""
 
 
+class Ending(NamedTuple):
+    """One episode's entries in `Played`."""
+
+    total: float
+    steps: int
+    terminated: bool
+    cut: bool
+
+
 class GymPlayer:
-    """Plays any Gymnasium environment in this process, one episode after another."""
+    """Plays any Gymnasium environment in this process, one episode after another.
 
-    def __init__(self, env: Env) -> None:
-        self.env = env
-        self._observations = Observations(env.observation_space)
-        self._actions = Actions(env.action_space)
+    With `for_search`, rewards are not normalised. `exclusive` is that of `isolated`.
+    """
 
-    def actor(self, episodes: Episodes) -> Cast:
-        return Cast(episodes.networks.wiring, episodes.scaling, self._observations, self._actions)
+    def __init__(
+        self, local: LocalEnv, observations: Observations, actions: Actions, for_search: bool
+    ) -> None:
+        self._local = local
+        self._observations = observations
+        self._actions = actions
+        self._for_search = for_search
+        self.exclusive = True
+
+    def actor(self, episodes: Episodes) -> BatchActor:
+        return BatchActor(
+            episodes.networks.wiring, episodes.scaling, self._observations, self._actions
+        )
 
     def play(self, episodes: Episodes) -> Played:
+        env = self._local.use()
         played = Played.blank(episodes.size)
         actor = self.actor(episodes)
         pairs = zip(episodes.seats[:, 0].tolist(), episodes.start_of.tolist(), strict=True)
-        for episode, (network, start) in enumerate(pairs):
-            actor.become(network)
-            total, steps, terminated = play_episode(
-                self.env, actor.act, episodes.starts[start], episodes.step_limit
-            )
-            played.returns[episode] = total
-            played.steps[episode] = steps
-            played.terminated[episode] = terminated
-            if episodes.winning_return <= total < math.inf:
-                break
+        rewards = fixed_reward_scale(env) if self._for_search else contextlib.nullcontext()
+        with isolated(self.exclusive), rewards:
+            for episode, (network, start) in enumerate(pairs):
+                actor.select(network)
+                ending = play_episode(env, actor.act, episodes.starts[start], episodes.step_limit)
+                for column, value in zip(played, ending, strict=True):
+                    column[episode] = value
+                if episodes.winning_return <= ending.total < math.inf:
+                    break
         return played
 
+    def trace(self, episode: Episodes) -> Trace:
+        """Play one episode. The caller isolates it."""
+        actor = self.actor(episode)
+        inputs = np.empty(self._observations.size)
+        sums = np.zeros(2)
 
-def play_episode(env: Env, act: Policy, start: Start, step_limit: int) -> tuple[float, int, bool]:
-    """The return, the steps and whether it terminated. NaN anywhere ends it with a NaN return."""
+        def note_and_act(observation: Any) -> Any:
+            self._observations.flatten(observation, inputs)
+            usable = inputs[np.abs(inputs) < 1e30]
+            sums[0] += usable.sum()
+            sums[1] += np.square(usable).sum()
+            return actor.act(observation)
+
+        env = self._local.use()
+        ending = play_episode(env, note_and_act, episode.starts[0], episode.step_limit)
+        return Trace(ending.total, ending.steps, *sums.tolist())
+
+
+def play_episode(env: Env, act: Policy, start: Start, step_limit: int) -> Ending:
+    """NaN anywhere ends the episode with a NaN return. The caller isolates it."""
+    seed_generators(start.seed)
     options = {} if start.state is None else {"options": start.options}
     observation, _ = env.reset(seed=start.seed, **options)
     total = 0.0
@@ -52,9 +94,9 @@ def play_episode(env: Env, act: Policy, start: Start, step_limit: int) -> tuple[
         try:
             action = act(observation)
         except NoAction:
-            return math.nan, steps, True
+            return Ending(math.nan, steps, terminated=True, cut=False)
         observation, reward, terminated, truncated, _ = step(action)
         total += as_reward(reward)
         if terminated or truncated or total != total:
-            return total, steps, bool(terminated) or total != total
-    return total, step_limit, False
+            return Ending(total, steps, bool(terminated) or total != total, False)
+    return Ending(total, step_limit, terminated=False, cut=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints, Records
 from neat_gym._internal.jit import as_int, inline, kernel
-from neat_gym.agent.policy import Policies, respond, sense
+from neat_gym.agent.policy import PolicyBatch, scale_inputs, write_actions
 from neat_gym.compiled.physics import World, step_world
 from neat_gym.network.dense_lanes import LANES, Dense, activate_lanes
 from neat_gym.rollout.episodes import Played
@@ -90,12 +90,12 @@ def _put_earliest_first(lanes: Lanes, live: int) -> None:
 
 
 @inline
-def _choose_actions(lanes: Lanes, dense: Dense, policies: Policies, live: int) -> None:
+def _choose_actions(lanes: Lanes, dense: Dense, policies: PolicyBatch, live: int) -> None:
     block = lanes.world.block
     rows = lanes.world.rows
-    sense(policies, block[rows.observation :], lanes.cells, lanes.returns, live)
+    scale_inputs(policies, block[rows.observation :], lanes.cells, lanes.returns, live)
     activate_lanes(policies.wiring, lanes.progress[NETWORK], live, lanes.cells, dense)
-    respond(policies, lanes.cells, block[rows.action :], live)
+    write_actions(policies, lanes.cells, block[rows.action :], live)
 
 
 @inline
@@ -125,13 +125,19 @@ def _end_episode(lanes: Lanes, lane: int, schedule: Schedule, played: Played) ->
         terminated = lanes.world.block[lanes.world.rows.terminated, lane] != 0.0 or total != total
         played.returns[episode] = total
         played.terminated[episode] = terminated
+        played.cut[episode] = not terminated
         if schedule.winning_return <= total < np.inf:
             schedule.end[0] = min(schedule.end[0], episode)
 
 
 @kernel
 def play_lanes(
-    lanes: Lanes, dense: Dense, policies: Policies, schedule: Schedule, played: Played, budget: int
+    lanes: Lanes,
+    dense: Dense,
+    policies: PolicyBatch,
+    schedule: Schedule,
+    played: Played,
+    budget: int,
 ) -> bool:
     """Play for about `budget` steps, so that Ctrl-C gets its turn. True when all is played."""
     episode = lanes.cursor[NEXT]

@@ -2,38 +2,58 @@
 
 import contextlib
 import time
+import warnings
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.processes import usable_cores
+from neat_gym._internal.storage import State
 from neat_gym.errors import InputError, whole_number
+from neat_gym.network.batch import Networks
+from neat_gym.rollout.audit import AuditedPlayer, AuditSchedule, Workers
 from neat_gym.rollout.counting import CountingPlayer, Tally
-from neat_gym.rollout.env_info import EnvInfo, peel
-from neat_gym.rollout.episodes import Episodes, Player, Start
+from neat_gym.rollout.env_info import EnvInfo, Spaces
+from neat_gym.rollout.episodes import Episodes, LocalPlayer, Player, Start
+from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.gym_player import GymPlayer, Policy, play_episode
+from neat_gym.rollout.isolation import isolated
 from neat_gym.rollout.lane_player import LanePlayer
-from neat_gym.rollout.source import EnvFactory
-from neat_gym.rollout.twins import compiled_form
-from neat_gym.rollout.worker_player import CheckedWorkers, WorkerPlayer, WorkersWherePaying
+from neat_gym.rollout.local_env import LocalEnv
+from neat_gym.rollout.references import References
+from neat_gym.rollout.renewal import Habits, NewEnvPlayer, Notify, Renewal, RenewingPlayer
+from neat_gym.rollout.twins import compiled_form, is_built_in
+from neat_gym.rollout.worker_player import WorkerPlayer, WorkersWherePaying, worker_spec
 
 MAX_WORKERS = 10_000
-Closable = TypeVar("Closable", LanePlayer, WorkerPlayer, WorkersWherePaying)
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, stacklevel=2)
 
 
 class Simulator:
     """One environment and its two players, which `train` and `evaluate` open in a `with` block.
 
-    `fast` is for the search, and may play a compiled twin. `exact` plays the real environment.
+    `fast` is for the search: it may use workers or a compiled twin. `exact` is for scores: it plays
+    as a user would, in this process and in a newly made environment.
     """
 
     def __init__(
-        self, factory: EnvFactory, workers: int | None = None, executor: Executor | None = None
+        self,
+        factory: EnvFactory,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        trained_with: Spaces | None = None,
+        notify: Notify = warn,
     ) -> None:
         self.factory = factory
+        self.notify = notify
         self.tally = Tally()
+        self.habits = Habits()
         if workers is not None:
             workers = whole_number("workers", workers, 1, MAX_WORKERS)
         elif hasattr(executor, "nthreads"):  # a Dask client
@@ -42,47 +62,108 @@ class Simulator:
         if executor is not None or (workers or 1) > 1:
             factory.require_copies()
         with contextlib.ExitStack() as self._cleanup:
-            made = factory.make()
-            if not factory.ready_made:
-                self._cleanup.callback(made.close)
-            self.env = peel(made)[0]
-            self.info = EnvInfo.of(made, registered=factory.description.id is not None)
-            self._here = GymPlayer(self.env)
-            fast, exact = self._choose_players(workers, executor)
-            self.fast: Player = CountingPlayer(fast, self.tally)
-            self.exact: Player = CountingPlayer(exact, self.tally)
+            self._local = LocalEnv(factory)
+            self._cleanup.callback(self._local.close)
+            self.info = EnvInfo.of(self._local, factory, trained_with)
+            self._choose_players(workers, executor)
             self._cleanup = self._cleanup.pop_all()
 
-    def _choose_players(
-        self, workers: int | None, executor: Executor | None
-    ) -> tuple[Player, Player]:
-        compiled = compiled_form(self.env)
-        count = workers or usable_cores()
-        fast: Player
-        if executor is not None:
-            fast = self._closing(WorkerPlayer(self.factory, count, executor, compiled is not None))
-        elif compiled is not None:
-            fast = self._closing(LanePlayer(compiled, count))
-        elif count == 1:
-            fast = self._here
-        elif workers is None:
-            fast = self._closing(WorkersWherePaying(self.factory, self._here, count))
-        else:
-            fast = CheckedWorkers(self._closing(WorkerPlayer(self.factory, count)), self.env)
-        has_twin = compiled is not None and compiled is not self.env
-        return fast, self._here if has_twin else fast
+    @property
+    def env(self) -> Env:
+        """Valid until the next episode is played, which may replace it."""
+        return self._local.env
 
-    def _closing(self, player: Closable) -> Closable:
-        self._cleanup.callback(player.close)
-        return player
+    def _choose_players(self, workers: int | None, executor: Executor | None) -> None:
+        local = self._local
+        info = self.info
+        compiled = compiled_form(local.env, self.tally)
+        self._gym_player = GymPlayer(local, info.observations, info.actions, for_search=False)
+        real: LocalPlayer = self._gym_player
+        here: Player = GymPlayer(local, info.observations, info.actions, for_search=True)
+        if compiled is not None:
+            here = lanes = LanePlayer.of(local, compiled, workers or usable_cores())
+            self._cleanup.callback(lanes.close)
+            real = lanes if compiled is local.env else real
+
+        self._needs_checks = compiled is None or not is_built_in(compiled)
+        self.fast_is_exact = not self._needs_checks and compiled is local.env
+        """If so, what the search has measured need not be confirmed."""
+        self.exact: Player = CountingPlayer(
+            real if self.fast_is_exact else NewEnvPlayer(real, local), self.tally
+        )
+        self._references = References(local, real, self.habits, self.tally, self.notify)
+        here = RenewingPlayer(here, local, self.habits) if self._needs_checks else here
+        self._audited = AuditedPlayer(
+            here,
+            self._choose_workers(here, workers, executor, compiled is not None),
+            self._references if self._needs_checks else None,
+            self.habits,
+            self.tally,
+            self.notify,
+            replays_here=compiled is None and local.can_renew,
+            workers_required=workers is not None or executor is not None,
+        )
+        is_audited = self._needs_checks or executor is not None
+        self.fast: Player = self._audited if is_audited else CountingPlayer(here, self.tally)
+
+    def _choose_workers(
+        self, here: Player, workers: int | None, executor: Executor | None, compiled: bool
+    ) -> Workers | None:
+        count = workers or usable_cores()
+        if executor is None and (compiled or count == 1 or self.factory.ready_made):
+            return None  # lanes have threads of their own
+
+        def start() -> WorkerPlayer:
+            spec = worker_spec(self.factory, self.info.spaces, compiled)
+            return WorkerPlayer(spec, self.habits, count, executor)
+
+        by_default = workers is None and executor is None
+        chosen: Workers = WorkersWherePaying(here, start, self.notify) if by_default else start()
+        self._cleanup.callback(chosen.close)
+        return chosen
+
+    def add_reference(self, network: Networks, scaling: Floats, step_limit: int) -> None:
+        """Record how the task behaves now, and find out whether it keeps state."""
+        if self._needs_checks:
+            self._references.add(network, scaling, step_limit)
+
+    def has_drifted(self, network: Networks, scaling: Floats, step_limit: int) -> bool:
+        """Whether playing has changed the task, in a way that a new environment does not undo."""
+        return self._needs_checks and self._references.have_drifted(network, scaling, step_limit)
+
+    def exact_on_workers(self, network: Networks, scaling: Floats, step_limit: int) -> Player:
+        """The search's player if it shows no sign of giving other results than `exact`."""
+        if not self._needs_checks or self.info.normalises_rewards:
+            return self.exact
+        self._references.add(network, scaling, step_limit)
+        is_stateless = self.habits.repeatable and self.habits.renewal == Renewal.NEVER
+        return self.fast if is_stateless else self.exact
+
+    def references_differ(self) -> bool:
+        return self._references.have_changed()
+
+    def forget_references(self) -> None:
+        self._references.forget()
+        self._audited.schedule = AuditSchedule()
 
     def play_policy(self, act: Policy, start: Start, step_limit: int) -> None:
         """One episode of the real environment, in this process."""
-        self.tally.add(1, play_episode(self.env, act, start, step_limit)[1])
+        if self.habits.renewal != Renewal.NEVER:
+            self._local.renew(start.seed)
+        with isolated():
+            self.tally.add(1, play_episode(self._local.use(), act, start, step_limit).steps)
 
-    def play_until(self, episodes: Episodes, deadline: float) -> Floats:
-        """The returns of as many of one network's episodes as end in time, played here."""
-        actor = self._here.actor(episodes)
+    def play_within(self, episodes: Episodes, seconds: float) -> Floats:
+        """As `exact` would, but only as many of one network's episodes as end in time.
+
+        There is no time to look for drift, so there are none if the environment may have drifted.
+        """
+        deadline = time.monotonic() + seconds
+        slow_to_make = self._local.can_renew and self._local.seconds_to_make > seconds
+        if slow_to_make or self._references.keeps_lasting_state:
+            return np.empty(0)
+        self._local.renew(episodes.starts[0].seed)
+        actor = self._gym_player.actor(episodes)
 
         def act(observation: Any) -> Any:
             if time.monotonic() > deadline:
@@ -91,12 +172,38 @@ class Simulator:
             return actor.act(observation)
 
         returns = []
-        with contextlib.suppress(TimeoutError):
+        with isolated(), contextlib.suppress(TimeoutError):
             for start in episodes.starts:
                 actor.reset()
-                returns.append(play_episode(self.env, act, start, episodes.step_limit)[0])
+                ending = play_episode(self._local.use(), act, start, episodes.step_limit)
+                if ending.cut and self.info.step_limit is None:
+                    break
+                returns.append(ending.total)
         self.tally.episodes += len(returns)
         return np.array(returns)
+
+    def state(self) -> State:
+        return {
+            "tally": vars(self.tally).copy(),
+            "habits": vars(self.habits).copy(),
+            "audits": self._audited.schedule._asdict(),
+            "references": self._references.state(),
+        }
+
+    def restore(self, state: State, like: Networks) -> None:
+        """`like` are networks of the same run. The players hold these objects, so they stay."""
+        vars(self.tally).update(vars(Tally(**state["tally"])))
+        vars(self.habits).update(vars(Habits(**state["habits"])))
+        self.habits.renewal = Renewal(self.habits.renewal)
+        self._audited.schedule = AuditSchedule(**state["audits"])
+        self._references.restore(state["references"], like)
+
+    @contextlib.contextmanager
+    def off_the_record(self, like: Networks) -> Iterator[None]:
+        """Play episodes that leave no mark on the run's state, so that it resumes exactly."""
+        before = self.state()
+        yield
+        self.restore(before, like)
 
     def close(self) -> None:
         self._cleanup.close()

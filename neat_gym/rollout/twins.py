@@ -1,7 +1,6 @@
 """Whether an environment can run in compiled lanes, itself or through a twin."""
 
 import copy
-import inspect
 from typing import Any
 
 import gymnasium as gym
@@ -9,74 +8,73 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from neat_gym._internal.arrays import Floats
-from neat_gym.agent.observations import Observations
 from neat_gym.compiled import CompiledEnv
-from neat_gym.rollout.episodes import as_reward
-from neat_gym.rollout.source import Env
+from neat_gym.rollout.counting import Tally
+from neat_gym.rollout.factory import Env
+from neat_gym.rollout.stock import edited_code
 
 TWIN_NAMESPACE = "NeatGymTwin"
-PROBE_STEPS = 40
+BUILT_IN_PACKAGE = "neat_gym_envs."
+COMPARED_STEPS = 40
+NOT_PARAMETERS = {
+    "spec",
+    "render_mode",
+    "state",
+    "last_u",
+    "steps_beyond_terminated",
+    "_np_random",
+    "_np_random_seed",
+}
+"""The attributes of the classic tasks that `gym.make` or an episode sets."""
 
 
-def compiled_form(env: Env) -> CompiledEnv | None:
+def is_built_in(env: Env) -> bool:
+    """Our own classes are known to keep no state, and to leave the global generators alone."""
+    return type(env).__module__.startswith(BUILT_IN_PACKAGE) and "start" not in vars(env)
+
+
+def compiled_form(env: Env, tally: Tally | None = None) -> CompiledEnv | None:
     """`env` itself or its twin, if lanes would run the same task as `env.step` does."""
+    if env.render_mode == "human":
+        return None
     if isinstance(env, CompiledEnv):
-        plain = all(
-            getattr(getattr(env, method), "__func__", None) is getattr(CompiledEnv, method)
+        overridden = any(
+            getattr(getattr(env, method), "__func__", None) is not getattr(CompiledEnv, method)
             for method in ("step", "reset")
         )
-        return env if plain and env.render_mode != "human" else None
+        return None if overridden else env
     kind = type(env)
     spec = gym.registry.get(f"{TWIN_NAMESPACE}/{kind.__name__}-v0")
-    if spec is None or env.render_mode == "human":
+    if spec is None:
         return None
     twin: Any = load_env_creator(str(spec.entry_point))()
-    if (
-        twin.stands_in_for is not kind
-        or not _as_shipped(kind, twin.assumes)
-        or not _as_made(env, kind())
-    ):
+    if twin.stands_in_for is not kind or edited_code(kind) or not _same_parameters(env, kind()):
         return None
-    # Only behaviour shows an edit to the module, or a change in a later Gymnasium.
-    expected, found = probe(env), probe(twin)
-    return (
-        twin if expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5) else None
+    # A later Gymnasium may change the task, and only its behaviour would show that.
+    expected = _short_episode(env)
+    found = _short_episode(twin)
+    if tally is not None:
+        tally.add(2, len(expected) + len(found))
+    agrees = expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5)
+    return twin if agrees else None
+
+
+def _same_parameters(env: Env, stock: Env) -> bool:
+    names = vars(stock).keys() - NOT_PARAMETERS
+    return vars(env).keys() - NOT_PARAMETERS == names and all(
+        np.all(vars(env)[name] == vars(stock)[name]) for name in names
     )
 
 
-def _as_shipped(kind: type, assumed: dict[str, Any]) -> bool:
-    """Whether the class has its own methods, and the constants that its twin has built in."""
-    files = {
-        member.__code__.co_filename for member in vars(kind).values() if inspect.isfunction(member)
-    }
-    return len(files) == 1 and all(getattr(kind, name) == value for name, value in assumed.items())
-
-
-def _as_made(env: Env, stock: Env) -> bool:
-    """Whether `env`'s attributes are those of a new one, but for what an episode sets."""
-    passing = {
-        "spec",
-        "render_mode",
-        "state",
-        "last_u",
-        "steps_beyond_terminated",
-        "_np_random",
-        "_np_random_seed",
-    }
-    mine, fresh = ({k: v for k, v in vars(one).items() if k not in passing} for one in (env, stock))
-    return mine.keys() == fresh.keys() and all(np.all(mine[key] == fresh[key]) for key in fresh)
-
-
-def probe(env: Env) -> Floats:
-    """What a short, fixed episode shows and pays: a way to tell two environments apart."""
-    observations, actions = Observations(env.observation_space), copy.deepcopy(env.action_space)
+def _short_episode(env: Env) -> Floats:
+    """A row for each step of fixed random actions: the observation, then the reward."""
+    actions = copy.deepcopy(env.action_space)
     actions.seed(0)
-    rows = np.zeros((PROBE_STEPS, observations.size + 1))
     env.reset(seed=0)
-    for step, row in enumerate(rows):
+    rows = []
+    for _ in range(COMPARED_STEPS):
         observation, reward, terminated, truncated, _ = env.step(actions.sample())
-        row[-1] = as_reward(reward)
-        observations.flatten(observation, row[:-1])
+        rows.append([*observation, reward])
         if terminated or truncated:
-            return rows[: step + 1]
-    return rows
+            break
+    return np.array(rows, np.float64)

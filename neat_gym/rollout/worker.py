@@ -1,19 +1,25 @@
-"""The code that runs on a worker: a process of ours, or any executor's."""
+"""The code that runs on a worker: a process of ours, or any executor's process or thread."""
 
+import functools
+import secrets
 import threading
+import time
 from typing import NamedTuple
 
 import cloudpickle
 import gymnasium as gym
 
-from neat_gym._internal.arrays import Floats
-from neat_gym.rollout.env_info import peel
-from neat_gym.rollout.episodes import Episodes, Played
+from neat_gym._internal.processes import at_worker_exit
+from neat_gym.agent.actions import Actions
+from neat_gym.agent.observations import Observations
+from neat_gym.rollout.episodes import Episodes, Played, Player
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.lane_player import LanePlayer
-from neat_gym.rollout.twins import compiled_form, probe
+from neat_gym.rollout.local_env import LocalEnv
+from neat_gym.rollout.renewal import Habits, RenewingPlayer
+from neat_gym.rollout.twins import compiled_form
 
-_held = threading.local()
+SECONDS_TO_RELEASE = 0.01
 
 
 class WorkerSpec(NamedTuple):
@@ -22,30 +28,63 @@ class WorkerSpec(NamedTuple):
     token: str
     """Tells one run's environment from another's."""
     pickled_factory: bytes
+    pickled_spaces: bytes
     pickled_registrations: list[bytes]
     compiled: bool
 
 
-def _player(spec: WorkerSpec) -> LanePlayer | GymPlayer:
-    """This thread's player. One environment is kept open, since making one can be slow."""
-    if getattr(_held, "token", None) != spec.token:
-        if hasattr(_held, "env"):
-            _held.env.close()
+class _OpenEnv:
+    """A worker's environment and player, kept between batches since making one can be slow."""
+
+    def __init__(self, spec: WorkerSpec) -> None:
+        self.token = spec.token
+        self.id = secrets.token_hex(8)
         for registration in map(cloudpickle.loads, spec.pickled_registrations):
             gym.registry.setdefault(registration.id, registration)
-        _held.env = cloudpickle.loads(spec.pickled_factory).make()
-        env = peel(_held.env)[0]
-        compiled = compiled_form(env) if spec.compiled else None
-        _held.player = GymPlayer(env) if compiled is None else LanePlayer(compiled)
-        _held.token = spec.token
-    return _held.player  # type: ignore[no-any-return]
+        observation_space, action_space = cloudpickle.loads(spec.pickled_spaces)
+        self.local = LocalEnv(cloudpickle.loads(spec.pickled_factory))
+        self._gym_player = GymPlayer(
+            self.local, Observations(observation_space), Actions(action_space), for_search=True
+        )
+        self._player: Player = self._gym_player
+        compiled = compiled_form(self.local.env) if spec.compiled else None
+        if compiled is not None:
+            self._player = LanePlayer.of(self.local, compiled)
+
+    def play(self, episodes: Episodes, habits: Habits) -> Played:
+        self._gym_player.exclusive = habits.draws_globally
+        return RenewingPlayer(self._player, self.local, habits).play(episodes)
 
 
-def play(spec: WorkerSpec, episodes: Episodes) -> Played:
-    return _player(spec).play(episodes)
+_open: dict[int, _OpenEnv] = {}
+"""By thread."""
 
 
-def warm_up(spec: WorkerSpec, episode: Episodes) -> Floats:
-    """Load the kernels, and show what this worker's copy of the environment does."""
-    play(spec, episode._replace(step_limit=1))
-    return probe(_player(spec).env)
+def play(spec: WorkerSpec, episodes: Episodes, habits: Habits) -> tuple[Played, str]:
+    """Also returns the id of the environment that it leaves open, for `release`."""
+    thread = threading.get_ident()
+    if thread in _open and _open[thread].token != spec.token:
+        _open.pop(thread).local.close()
+    if thread not in _open:
+        _close_at_exit()
+        _open[thread] = _OpenEnv(spec)
+    return _open[thread].play(episodes, habits), _open[thread].id
+
+
+def release(token: str) -> str | None:
+    """Close this thread's environment if it is that run's, and return its id."""
+    time.sleep(SECONDS_TO_RELEASE)  # so that the next call goes to another worker
+    held = _open.get(threading.get_ident())
+    if held is None or held.token != token:
+        return None
+    _open.pop(threading.get_ident()).local.close()
+    return held.id
+
+
+@functools.cache
+def _close_at_exit() -> None:
+    def close_all() -> None:
+        while _open:
+            _open.popitem()[1].local.close()
+
+    at_worker_exit(close_all)

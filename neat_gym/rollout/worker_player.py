@@ -1,87 +1,107 @@
 """Spreading episodes over workers. Seeds are fixed beforehand, so no result depends on how."""
 
 import contextlib
+import dataclasses
+import math
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
-from neat_gym._internal.arrays import Floats
 from neat_gym._internal.processes import process_pool, stop_pool
 from neat_gym.errors import InputError
 from neat_gym.rollout import worker
-from neat_gym.rollout.episodes import Episodes, Played
-from neat_gym.rollout.gym_player import GymPlayer
-from neat_gym.rollout.source import Env, EnvFactory, local_registrations
-from neat_gym.rollout.twins import probe
+from neat_gym.rollout.env_info import Spaces
+from neat_gym.rollout.episodes import Episodes, Played, Player
+from neat_gym.rollout.factory import EnvFactory, local_registrations
+from neat_gym.rollout.isolation import keeping_generators
+from neat_gym.rollout.renewal import Habits, Notify
 
 ATTEMPTS = 4
 SECONDS_BEFORE_STARTING = 1.0
 """Starting workers takes about this long, so a shorter run is better off without them."""
 SECONDS_WORTH_A_CHUNK = 0.002
+SECONDS_FOR_RELEASING = 2.0
+"""After this, what a busy executor still has open is closed by its next run or when it exits."""
 
 
 class WorkerDeath(RuntimeError):
     """Workers keep dying."""
 
 
+def worker_spec(factory: EnvFactory, spaces: Spaces, compiled: bool) -> worker.WorkerSpec:
+    factory.require_copies()
+    try:
+        pickled = cloudpickle.dumps(factory)
+    except Exception as error:
+        raise InputError(
+            f"the environment cannot be sent to workers ({error}): use workers=1"
+        ) from error
+    return worker.WorkerSpec(
+        secrets.token_hex(8), pickled, cloudpickle.dumps(spaces), local_registrations(), compiled
+    )
+
+
 class WorkerPlayer:
     """Has other players play: on the user's executor, or else in processes of its own."""
 
+    played_elsewhere = True
+
     def __init__(
         self,
-        factory: EnvFactory,
+        spec: worker.WorkerSpec,
+        habits: Habits,
         workers: int,
         executor: Executor | None = None,
-        compiled: bool = False,
     ) -> None:
-        factory.require_copies()
-        try:
-            pickled = cloudpickle.dumps(factory)
-        except Exception as error:
-            raise InputError(
-                f"the environment cannot be sent to workers ({error}): use workers=1"
-            ) from error
-        self._spec = worker.WorkerSpec(
-            secrets.token_hex(8), pickled, local_registrations(), compiled
-        )
+        self._spec = spec
+        self._habits = habits
         self._workers = workers
-        self._owns_executor = executor is None
-        self._executor: Any = process_pool(workers) if executor is None else executor
-        self._episode_seconds = SECONDS_WORTH_A_CHUNK
+        self._users_executor = executor
+        self._own_pool: Executor | None = None
+        self._open_envs: set[str] = set()
+        """Those that workers hold, by id."""
+        self._has_submitted = False
+        self._series_seconds = SECONDS_WORTH_A_CHUNK
+
+    def _submit(self, episodes: Episodes) -> Future[tuple[Played, str]]:
+        executor = self._users_executor or self._own_pool
+        if executor is None:
+            executor = self._own_pool = process_pool(self._workers)
+        self._has_submitted = True
+        return executor.submit(worker.play, self._spec, episodes, dataclasses.replace(self._habits))
 
     def play(self, episodes: Episodes) -> Played:
         began = time.perf_counter()
-        chunks = list(self._chunks(episodes.size))
+        bounds = self._habits.series_bounds(episodes)
+        n_series = len(bounds) - 1
+        chunks = [range(bounds[own.start], bounds[own.stop]) for own in self._chunks(n_series)]
         finished: dict[range, Played] = {}
         for _ in range(ATTEMPTS):
             try:
-                self._play_chunks(episodes, chunks, finished)
+                with keeping_generators():  # the workers may be threads of this process
+                    self._play_chunks(episodes, chunks, finished)
                 break
             except BrokenExecutor as error:
                 death = error
-                if self._owns_executor:
-                    self.close()
-                    self._executor = process_pool(self._workers)
+                self._stop_own_pool()
         else:
             raise WorkerDeath(f"workers keep dying; the environment may be crashing them: {death}")
-        busy = min(self._workers, episodes.size)
-        self._episode_seconds = (time.perf_counter() - began) * busy / episodes.size
+        busy = min(self._workers, n_series)
+        self._series_seconds = (time.perf_counter() - began) * busy / n_series
         return Played.joined(finished[chunk] for chunk in chunks)
 
-    def warm_up(self, episodes: Episodes) -> list[Future[Floats]]:
-        """Have the workers load their kernels, and say what their environment does."""
-        first = episodes.one(0)
-        submit = self._executor.submit
-        return [submit(worker.warm_up, self._spec, first) for _ in range(self._workers)]
+    def warm_up(self, episodes: Episodes) -> list[Future[Any]]:
+        """Have the workers make their environments and load their kernels."""
+        one_step = episodes.one(0)._replace(step_limit=1)
+        return [self._submit(one_step) for _ in range(self._workers)]
 
     def _chunks(self, size: int) -> Iterator[range]:
-        """Ever smaller chunks: few round trips, yet no long one is left for the end."""
-        least = min(int(SECONDS_WORTH_A_CHUNK / self._episode_seconds), size // self._workers)
+        """Ever smaller chunks of series: few round trips, yet no long one is left for the end."""
+        least = min(int(SECONDS_WORTH_A_CHUNK / self._series_seconds), size // self._workers)
         first = 0
         while first < size:
             end = min(size, first + max(1, least, (size - first) // (3 * self._workers)))
@@ -92,69 +112,61 @@ class WorkerPlayer:
         self, episodes: Episodes, chunks: list[range], finished: dict[range, Played]
     ) -> None:
         """Play the chunks that are not yet in `finished`, and put each there as it arrives."""
-        futures: dict[range, Future[Played]] = {}
+        futures = {}
         try:
             for chunk in chunks:
                 if chunk not in finished:
-                    futures[chunk] = self._executor.submit(
-                        worker.play, self._spec, episodes.part(chunk)
-                    )
+                    futures[chunk] = self._submit(episodes.part(chunk))
             for chunk, future in futures.items():
-                finished[chunk] = future.result()
+                finished[chunk], env_id = future.result()
+                self._open_envs.add(env_id)
         finally:
-            if not self._owns_executor:  # our own workers are stopped instead
-                for chunk in futures.keys() - finished.keys():
-                    futures[chunk].cancel()
+            for chunk in futures.keys() - finished.keys():
+                futures[chunk].cancel()
 
     def close(self) -> None:
-        if self._owns_executor:
-            stop_pool(self._executor)
+        self._stop_own_pool()
+        if self._users_executor is not None and self._has_submitted:
+            self._has_submitted = False
+            # The executor may be broken, shut down, or busy with other work.
+            with contextlib.suppress(RuntimeError, TimeoutError):
+                self._release_envs(self._users_executor)
 
+    def _stop_own_pool(self) -> None:
+        if self._own_pool is not None:
+            stop_pool(self._own_pool)
+            self._own_pool = None
 
-def differs(env: Env, theirs: Floats) -> bool:
-    """A worker imports afresh, and so misses edits that this process has made to a module."""
-    mine = probe(env)
-    repeatable = np.array_equal(mine, probe(env), equal_nan=True)
-    return repeatable and not np.array_equal(mine, theirs, equal_nan=True)
-
-
-class CheckedWorkers:
-    """Workers that the user asked for. It is an error if they have another environment."""
-
-    def __init__(self, workers: WorkerPlayer, env: Env) -> None:
-        self._workers = workers
-        self._env = env
-        self._checked = False
-
-    def play(self, episodes: Episodes) -> Played:
-        if not self._checked:
-            self._checked = True
-            # If a worker dies of this, playing will replace it.
-            with contextlib.suppress(BrokenExecutor):
-                if differs(self._env, self._workers.warm_up(episodes)[0].result()):
-                    raise InputError(
-                        "the environment behaves differently on a worker, which imports its "
-                        "modules afresh: edit them inside a function that makes it, "
-                        "or use workers=1"
-                    )
-        return self._workers.play(episodes)
+    def _release_envs(self, executor: Executor) -> None:
+        """An executor cannot address a worker, so ask until each environment is known closed."""
+        deadline = time.monotonic() + SECONDS_FOR_RELEASING
+        while True:
+            count = self._workers + len(self._open_envs)
+            futures = [executor.submit(worker.release, self._spec.token) for _ in range(count)]
+            for future in futures:
+                closed = future.result(max(deadline - time.monotonic(), 0.0))
+                self._open_envs.discard(closed or "")
+            if not self._open_envs or time.monotonic() > deadline:
+                return
 
 
 class WorkersWherePaying:
-    """Plays here until workers prove worth starting, are warm, and show the same environment."""
+    """Plays here until workers have proved worth starting and are warm. This is the default."""
 
-    def __init__(self, factory: EnvFactory, here: GymPlayer, workers: int) -> None:
-        self._factory = factory
+    def __init__(self, here: Player, start: Callable[[], WorkerPlayer], notify: Notify) -> None:
         self._here = here
-        self._n_workers = workers
+        self._start = start
+        self._notify = notify
         self._workers: WorkerPlayer | None = None
         self._warming: list[Future[Any]] = []
         self._seconds_to_share = 0.0
+        self.played_elsewhere = False
 
     def play(self, episodes: Episodes) -> Played:
         if self._warming and all(future.done() for future in self._warming):
-            self._inspect_workers()
-        if self._workers is not None and not self._warming and episodes.size > 1:
+            self._finish_warming()
+        self.played_elsewhere = self._workers is not None and not self._warming
+        if self._workers is not None and self.played_elsewhere:
             return self._workers.play(episodes)
         began = time.perf_counter()
         played = self._here.play(episodes)
@@ -167,23 +179,23 @@ class WorkersWherePaying:
 
     def _start_workers(self, episodes: Episodes) -> None:
         try:
-            self._workers = WorkerPlayer(self._factory, self._n_workers)
-        except InputError:
-            self._stay_here()
+            self._workers = self._start()
+        except InputError as error:
+            self._stay_here(error.__cause__ or error)
         else:
             self._warming = self._workers.warm_up(episodes)
 
-    def _inspect_workers(self) -> None:
-        warmed = self._warming
+    def _finish_warming(self) -> None:
+        errors = [error for future in self._warming if (error := future.exception())]
         self._warming = []
-        failed = any(future.exception() for future in warmed)
-        if failed or differs(self._here.env, warmed[0].result()):
-            self._stay_here()
+        if errors:
+            self._stay_here(errors[0])
 
-    def _stay_here(self) -> None:
+    def _stay_here(self, error: BaseException) -> None:
+        self._notify(f"The run goes on without workers, which cannot make the environment: {error}")
         self.close()
         self._workers = None
-        self._seconds_to_share = -np.inf
+        self._seconds_to_share = -math.inf
 
     def close(self) -> None:
         if self._workers is not None:

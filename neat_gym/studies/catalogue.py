@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 from neat_gym.errors import InputError, nearest
-from neat_gym.rollout.source import run_file
+from neat_gym.rollout.factory import run_file
 from neat_gym.studies.study import Study
 
 BUILT_IN = {

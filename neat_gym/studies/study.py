@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from neat_gym.errors import InputError, nearest, whole_number
-from neat_gym.rollout.source import EnvLike
+from neat_gym.rollout.factory import EnvLike
 from neat_gym.training.api import train
 from neat_gym.training.result import Result
 

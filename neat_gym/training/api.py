@@ -12,14 +12,17 @@ from neat_gym.agent.champion_file import TrainedOn
 from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
-from neat_gym.rollout.simulator import Simulator
-from neat_gym.rollout.source import EnvFactory, EnvLike
+from neat_gym.rollout.factory import EnvFactory, EnvLike
+from neat_gym.rollout.renewal import Notify
+from neat_gym.rollout.simulator import Simulator, warn
 from neat_gym.substrate import Substrate
 from neat_gym.training.budget import Budget, real_number
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
+from neat_gym.training.goal import why_no_goal
 from neat_gym.training.loop import Callback, TrainingLoop
 from neat_gym.training.result import Result
-from neat_gym.training.run import Run
+from neat_gym.training.resuming import reconcile
+from neat_gym.training.run import Run, spaces_in
 from neat_gym.training.setup import first_population
 
 NAMELESS = {"<lambda>", "partial"}
@@ -78,9 +81,10 @@ def train(
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
     ancestor = None if start_from is None else as_agent(start_from)
     with contextlib.ExitStack() as stack:
-        callbacks = _callbacks(stack, progress, callback)
+        callbacks, notify = _listeners(stack, progress, callback)
         factory = EnvFactory(env, env_args)
-        simulator = stack.enter_context(Simulator(factory, workers, executor))
+        spaces = ancestor.spaces if ancestor else None
+        simulator = stack.enter_context(Simulator(factory, workers, executor, spaces, notify))
         if ancestor is not None:
             ancestor = ancestor.fitted_to(simulator.env, factory.is_that(ancestor.environment))
         population = first_population(
@@ -93,6 +97,7 @@ def train(
         if out is not None:
             folder = RunFolder(stack.enter_context(locked(out)))
             folder.claim(overwrite)
+        _explain_lost_goal(run)
         return TrainingLoop(run, folder, []).train(callbacks)
 
 
@@ -112,24 +117,30 @@ def resume(
 ) -> Result:
     """Go on with the run in a folder, exactly as if it had never stopped.
 
+    Some stored episodes are replayed first. If the environment has changed, the champion is scored
+    afresh, and the run goes on from there.
+
     Budgets are totals over the whole run. Those not given, and the target, stay as they were.
     `env` is needed unless the run began from a plain Gymnasium id. The rest is as for `train`.
     """
     budget = Budget(max_evaluations, max_steps, max_seconds)
     target = None if target is None else real_number("target", target)
     with contextlib.ExitStack() as stack:
-        callbacks = _callbacks(stack, progress, callback)
+        callbacks, notify = _listeners(stack, progress, callback)
         folder = RunFolder(stack.enter_context(locked(existing_run(path))))
         state = folder.read_checkpoint()
         with unpacking(folder.path / CHECKPOINT):
             trained = TrainedOn(**state["environment"])
+            spaces = spaces_in(state)
         factory = EnvFactory.recall(trained, env, env_args)
         _require_same_task(trained, factory.description)
-        simulator = stack.enter_context(Simulator(factory, workers, executor))
+        simulator = stack.enter_context(Simulator(factory, workers, executor, spaces, notify))
         with unpacking(folder.path / CHECKPOINT):
             run = Run.from_state(simulator, state)
-        run.renew(budget, target)
-        history = folder.rewind(run.search.generation)
+        _explain_lost_goal(run, target)
+        run.extend_budget(budget)
+        reconcile(run, target)
+        history = folder.history_until(run.search.generation)
         return TrainingLoop(run, folder, history).train(callbacks)
 
 
@@ -145,14 +156,22 @@ def _require_same_task(trained: TrainedOn, now: TrainedOn) -> None:
         )
 
 
-def _callbacks(
+def _explain_lost_goal(run: Run, new_target: float | None = None) -> None:
+    reason = why_no_goal(run.simulator.info, run.goal)
+    if reason and new_target is None:
+        run.simulator.notify(reason)
+
+
+def _listeners(
     stack: contextlib.ExitStack, progress: bool, callback: Callback | None
-) -> list[Callback]:
+) -> tuple[list[Callback], Notify]:
+    """Who gets each generation's record, and where notes go: among the progress, or as warnings."""
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function, got {callback!r}")
     callbacks = [] if callback is None else [callback]
-    if progress:
-        from neat_gym.training.progress import progress_display  # rich is slow to import
+    if not progress:
+        return callbacks, warn
+    from neat_gym.training.progress import progress_display  # rich is slow to import
 
-        callbacks.insert(0, stack.enter_context(progress_display()).update)
-    return callbacks
+    display = stack.enter_context(progress_display())
+    return [display.update, *callbacks], display.say

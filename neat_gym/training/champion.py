@@ -8,8 +8,8 @@ import numpy as np
 from neat_gym._internal.arrays import Floats, nan_last, shaped
 from neat_gym._internal.storage import State
 from neat_gym.evolution.search import Candidates
-from neat_gym.genome.genes import restore_genomes
 from neat_gym.network.batch import Networks
+from neat_gym.rollout.episodes import restore_policy
 
 NO_RETURNS = np.empty(0)
 
@@ -56,12 +56,13 @@ class Champion(NamedTuple):
     @staticmethod
     def from_state(state: State, like: Networks) -> "Champion":
         """`like` are networks of the same run, whose encoding and size it must have."""
-        networks = like.like(restore_genomes(state["genome"]))
-        shape = networks.wiring.n_inputs, networks.wiring.n_outputs
-        if shape != (like.wiring.n_inputs, like.wiring.n_outputs):
-            raise ValueError("the champion does not fit the population")
-        scaling = shaped(state["scaling"], 2, networks.wiring.n_inputs)
-        return Champion(networks, scaling, shaped(state["returns"], -1), int(state["block"]))
+        network, scaling = restore_policy(state, like)
+        return Champion(network, scaling, shaped(state["returns"], -1), int(state["block"]))
+
+    def acts_like(self, other: "Champion") -> bool:
+        """Whether it is the same policy, as a genome is that survives a generation unchanged."""
+        same_genes = self.networks.genomes.genes.tobytes() == other.networks.genomes.genes.tobytes()
+        return same_genes and np.array_equal(self.scaling, other.scaling)
 
 
 class Generation(NamedTuple):
@@ -84,8 +85,8 @@ class Generation(NamedTuple):
 
     @property
     def most_promising(self) -> Networks:
-        return self.networks.like(self.candidates.most_promising)
+        return self.networks.with_genomes(self.candidates.most_promising)
 
     @property
     def best_guess(self) -> Networks:
-        return self.networks.like(self.candidates.best_guess)
+        return self.networks.with_genomes(self.candidates.best_guess)

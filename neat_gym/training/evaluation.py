@@ -11,10 +11,12 @@ from neat_gym.agent.loading import as_agent
 from neat_gym.errors import whole_number
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.factory import EnvFactory, EnvLike
 from neat_gym.rollout.simulator import Simulator
-from neat_gym.rollout.source import EnvFactory, EnvLike
 from neat_gym.training.champion import deviation_of, mean_of
-from neat_gym.training.goal import choose_goal
+from neat_gym.training.goal import choose_goal, why_no_goal
+from neat_gym.training.run import is_deterministic
+from neat_gym.training.scorer import DRIFTED, StepLimit, play_whole
 from neat_gym.training.trials import Check, check_every_part
 
 MAX_EPISODES = 10_000_000
@@ -29,6 +31,10 @@ class Evaluation:
     solved: bool | None
     """By the run's target, else the task's own test, else the reward threshold. A mean must be of
     at least 100 episodes. None where none of those applies."""
+    caveat: str | None
+    """Why the mean cannot count as solving: the task drifts, or episodes were cut."""
+    why_no_goal: str | None
+    """For an environment whose registered threshold does not apply."""
     checks: dict[str, Check]
     returns: Floats = field(repr=False)
     lengths: Ints = field(repr=False)
@@ -57,26 +63,39 @@ def evaluate(
     episodes = whole_number("episodes", episodes, 1, MAX_EPISODES)
     seed = whole_number("seed", seed, 0)
     trained = agent.environment
-    step_limit = whole_number(
+    is_chosen = step_limit is not None or (trained is not None and trained.step_limit is not None)
+    fallback_limit = whole_number(
         "step_limit", agent.step_limit if step_limit is None else step_limit, 1
     )
     factory = EnvFactory.recall(trained, env, env_args)
-    with Simulator(factory, workers) as simulator:
+    same_task = factory.is_that(trained)
+    with Simulator(factory, workers, trained_with=agent.spaces) as simulator:
         info = simulator.info
-        same_task = factory.is_that(trained)
         agent = agent.fitted_to(simulator.env, same_task)
         network = Networks.of(agent.network)
+        limit = StepLimit(info.step_limit or fallback_limit, is_chosen)
+        target = trained.target if trained and same_task else None
+        deterministic = is_deterministic(info, agent.genome.recurrent)
+        goal = choose_goal(info, target, deterministic, limit.steps)
+
+        player = simulator.exact
+        if (workers or 1) > 1:
+            player = simulator.exact_on_workers(network, agent.scaling, limit.steps)
         starts = tuple(map(Start, range(seed, seed + episodes)))
-        step_limit = info.step_limit or step_limit
-        played = simulator.exact.play(Episodes.of(network, agent.scaling, starts, step_limit))
-        checks = check_every_part(simulator.exact, info.task, network, agent.scaling)
-    target = trained.target if trained and same_task else None
-    goal = choose_goal(info, target, info.task.deterministic, step_limit)
+        wanted = Episodes.of(network, agent.scaling, starts, limit.steps)
+        score, lengths = play_whole(player, info, wanted, limit, goal.target)
+        checks = check_every_part(player, info.task, network, agent.scaling)
+        if goal.verdict(score, checks) and simulator.has_drifted(
+            network, agent.scaling, limit.steps
+        ):
+            score = score._replace(caveat=DRIFTED)
     return Evaluation(
-        mean=mean_of(played.returns),
-        std=deviation_of(played.returns),
-        solved=goal.verdict(played.returns, checks),
+        mean=mean_of(score.returns),
+        std=deviation_of(score.returns),
+        solved=goal.verdict(score, checks),
+        caveat=score.caveat,
+        why_no_goal=why_no_goal(info, goal),
         checks=checks,
-        returns=played.returns,
-        lengths=played.steps,
+        returns=score.returns,
+        lengths=lengths,
     )

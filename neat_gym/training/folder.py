@@ -1,17 +1,19 @@
 """The run folder. The checkpoint is the truth: resuming mends the other files from it."""
 
+import codecs
+import contextlib
+import functools
 import importlib.metadata
-import itertools
 import json
 import math
 import os
 import platform
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pydantic
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from neat_gym._internal.storage import (
     PathLike,
@@ -20,6 +22,8 @@ from neat_gym._internal.storage import (
     json_safe,
     read_json,
     read_state,
+    replacing,
+    replacing_together,
     write_json,
     write_state,
 )
@@ -50,6 +54,25 @@ class Summary(Schema):
     """None while the run is going, or if it was killed."""
 
 
+class HistoryLine(TypedDict):
+    """A line of history.jsonl. None stands for NaN."""
+
+    generation: int
+    evaluations: int
+    episodes: int
+    steps: int
+    best: float | None
+    mean: float | None
+    champion: float | None
+    species: int
+    hidden: int
+    links: int
+    hidden_share: float
+    nan_fitness: int
+    seconds: float
+    species_sizes: dict[int, int]
+
+
 def existing_run(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected the path of a run folder, got a {type(path).__name__}")
@@ -63,31 +86,31 @@ def read_summary(path: PathLike) -> Summary:
 
 
 def read_history(path: PathLike) -> list[HistoryEntry]:
-    return [generation for generation, _ in _history_lines(Path(path) / HISTORY)]
-
-
-def _history_lines(file: Path) -> Iterator[tuple[HistoryEntry, int]]:
-    """Each whole line, with where it ends. A killed run may leave half of one."""
+    """Every line that is whole. A run can do without the others, so they are passed over."""
+    file = Path(path) / HISTORY
     if not file.exists():
-        return
+        return []
+    history: list[HistoryEntry] = []
     with file.open("rb") as lines:
-        for number, line in enumerate(iter(lines.readline, b""), 1):
-            if not line.endswith(b"\n"):
-                return
-            try:
-                record = json.loads(line)
-                census = {
-                    int(species): size for species, size in record.pop("species_sizes").items()
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                stored = _history_line().validate_json(line.removeprefix(codecs.BOM_UTF8))
+                census = stored.pop("species_sizes")
+                record = {
+                    key: math.nan if value is None else value for key, value in stored.items()
                 }
-            except (ValueError, KeyError, AttributeError, TypeError) as error:
-                raise InputError(f"line {number} of {file} is damaged: {error}") from None
-            yield (
-                (
-                    {key: math.nan if value is None else value for key, value in record.items()},
-                    census,
-                ),
-                lines.tell(),
-            )
+                history.append((record, census))
+    return history
+
+
+@functools.cache
+def _history_line() -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(HistoryLine)
+
+
+def _as_lines(history: list[HistoryEntry]) -> bytes:
+    lines = (json_safe(record) | {"species_sizes": census} for record, census in history)
+    return "".join(json.dumps(line) + "\n" for line in lines).encode()
 
 
 class RunFolder:
@@ -96,8 +119,8 @@ class RunFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self._holds_another = False
-        self._logged, self._log_end = 0, 0
-        """How many generations the history file holds, and in how many bytes."""
+        self._logged: tuple[int, int] | None = None
+        """How many generations this process has put in the history file, and in how many bytes."""
         self._versions = {"neat-gym": __version__, "python": platform.python_version()} | {
             name: importlib.metadata.version(name) for name in ("gymnasium", "numba", "numpy")
         }
@@ -123,48 +146,53 @@ class RunFolder:
     def read_checkpoint(self) -> State:
         return read_state(self.path / CHECKPOINT, "checkpoint", checkpoint_from_version_1)
 
-    def rewind(self, generations: int) -> list[HistoryEntry]:
-        """The history up to the checkpoint. Later lines will be run again, and written over."""
-        kept = []
-        for generation, end in itertools.islice(_history_lines(self.path / HISTORY), generations):
-            if generation[0]["generation"] <= generations:
-                kept.append(generation)
-                self._logged, self._log_end = len(kept), end
-        return kept
+    def history_until(self, generation: int) -> list[HistoryEntry]:
+        """Any later lines were written after the checkpoint, and will be run again."""
+        return [entry for entry in read_history(self.path) if entry[0]["generation"] <= generation]
 
     def save(self, run: Run, history: list[HistoryEntry]) -> None:
-        """History first, so that a checkpoint never has generations that the history lacks."""
+        """Nothing is deleted or replaced until all that takes its place is on disk."""
+        if self._holds_another and not history:
+            return
+        logged = self._logged
+        if logged is not None:
+            # The history comes first, so that a checkpoint never has generations that it lacks.
+            self._append_history(history, *logged)
+        with replacing_together():
+            write_state(self.path / CHECKPOINT, "checkpoint", run.state() | run.identity())
+            if logged is None and history:
+                lines = _as_lines(history)
+                with replacing(self.path / HISTORY) as file:
+                    file.write(lines)
+                logged = len(history), len(lines)
+            self._describe(run, None)
+        self._logged = self._logged or logged
         if self._holds_another:
-            if not history:
-                return
-            for name in (*RUN_FILES, REPORT_NAME):
-                (self.path / name).unlink(missing_ok=True)
             self._holds_another = False
-        if history or (self.path / HISTORY).exists():
-            try:
-                self._log(history)
-            except OSError as error:
-                raise WriteError(f"cannot write {self.path / HISTORY}: {error.strerror}") from error
-        write_state(self.path / CHECKPOINT, "checkpoint", run.state() | run.identity())
+            (self.path / REPORT_NAME).unlink(missing_ok=True)
+
+    def _append_history(self, history: list[HistoryEntry], n_logged: int, size: int) -> None:
+        """Can be called again after failing halfway."""
+        lines = _as_lines(history[n_logged:])
+        try:
+            with (self.path / HISTORY).open("ab") as file:
+                file.truncate(min(size, file.tell()))
+                file.write(lines)
+                file.flush()
+                os.fsync(file.fileno())
+                self._logged = len(history), os.fstat(file.fileno()).st_size
+        except OSError as error:
+            raise WriteError(f"cannot write {self.path / HISTORY}: {error.strerror}") from error
+
+    def save_result(self, run: Run, result: dict[str, Any]) -> None:
+        if not self._holds_another:
+            with replacing_together():
+                self._describe(run, result)
+
+    def _describe(self, run: Run, result: dict[str, Any] | None) -> None:
+        """Write the files that are for users: the champion and the summary."""
         if run.champion is not None:
             run.agent().save(self.path / CHAMPION_NAME)
-        self.describe(run, None)
-
-    def _log(self, history: list[HistoryEntry]) -> None:
-        """Can be called again after failing halfway."""
-        with (self.path / HISTORY).open("ab") as file:
-            file.truncate(self._log_end)
-            for record, census in history[self._logged :]:
-                file.write(
-                    json.dumps(json_safe(record) | {"species_sizes": census}).encode() + b"\n"
-                )
-            file.flush()
-            os.fsync(file.fileno())
-            self._logged, self._log_end = len(history), os.fstat(file.fileno()).st_size
-
-    def describe(self, run: Run, result: dict[str, Any] | None) -> None:
-        if self._holds_another:
-            return
         factory = run.simulator.factory
         population = run.search
         summary = Summary(

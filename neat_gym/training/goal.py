@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from neat_gym._internal.arrays import Floats, nan_last
+from neat_gym._internal.arrays import nan_last
 from neat_gym._internal.storage import State
 from neat_gym.rollout.env_info import EnvInfo
 from neat_gym.task import Task
 from neat_gym.training.champion import Champion, Generation, mean_of, standard_error_of
-from neat_gym.training.scorer import SCORED_EPISODES, Scorer
+from neat_gym.training.scorer import DRIFTED, SCORED_EPISODES, Score, Scorer
 from neat_gym.training.trials import Check, deciding_trials, take_test
 
 MARGIN = 2.0
@@ -17,22 +17,29 @@ MARGIN = 2.0
 
 
 class Goal:
-    """No goal: the run goes on until its budget is spent. The other goals build on this one."""
+    """No goal: the run goes on until its budget is spent. The other goals build on this one.
+
+    The loop asks a goal after each generation, and `evaluate` asks for its `verdict`.
+    """
 
     exists = False
     target: float | None = None
+    validation_target: float | None = None
+    """The target, where the search's returns are in the same units."""
     winning_return = math.inf
-    """In a deterministic task, a return that reaches the goal outright."""
+    """In a deterministic task, a return that shows the goal to be reached."""
 
     def __init__(self) -> None:
-        self.reached = False
-        self.score: Floats | None = None
-        """The champion's, if it took one to reach the goal."""
+        self.solved = False
+        self.ends_run = False
+        """It is solved, or seems so but for a caveat that more training cannot remove."""
+        self.score: Score | None = None
+        """The champion's, if it was a score that ended the run."""
         self.checks: dict[str, int] = {}
         self.progress: float | None = None
         """How near the last generation came, for a goal that fitness may lead away from."""
 
-    def verdict(self, returns: Floats, checks: dict[str, Check]) -> bool | None:
+    def verdict(self, score: Score, checks: dict[str, Check]) -> bool | None:
         """Whether a policy with these results has solved the task. None if they cannot tell."""
         return None
 
@@ -41,18 +48,28 @@ class Goal:
         return None
 
     def check(self, champion: Champion, scorer: Scorer) -> Champion:
-        """See whether the champion reaches the goal. Returns it with what that has shown."""
+        """`confirm` the champion, if it looks good enough for that to be worth the time."""
         return champion
 
-    def take_score(self, score: Floats) -> None:
-        """Hear the champion's score, which reaches the goal if it is a return that is aimed at."""
+    def confirm(self, champion: Champion, scorer: Scorer) -> Champion:
+        """Try the champion in a new environment. Returns it with what that has shown."""
+        return champion
+
+    def take_final_score(self, score: Score) -> None:
+        """The run has ended, and this score was taken for its result."""
 
     def state(self) -> State:
-        return {"reached": self.reached, "score": self.score, "checks": self.checks}
+        return {
+            "solved": self.solved,
+            "ends_run": self.ends_run,
+            "score": self.score and self.score._asdict(),
+            "checks": self.checks,
+        }
 
     def restore(self, state: State) -> None:
-        self.reached = state["reached"]
-        self.score = state["score"]
+        self.solved = state["solved"]
+        self.ends_run = state["ends_run"]
+        self.score = state["score"] and Score(**state["score"])
         self.checks = state["checks"]
 
 
@@ -62,36 +79,45 @@ class TargetReturn(Goal):
     exists = True
     target: float
 
-    def __init__(self, target: float, deterministic: bool) -> None:
+    def __init__(self, target: float, deterministic: bool, normalises_rewards: bool) -> None:
         super().__init__()
         self.target = target
+        self.validation_target = None if normalises_rewards else target
         self._episodes_needed = 1 if deterministic else SCORED_EPISODES
         self._score_by = math.inf
-        """The episode count at which a champion at the target, but short of MARGIN, is scored."""
+        """The episode count at which a champion that is not clear of the target is scored."""
 
-    def verdict(self, returns: Floats, checks: dict[str, Check]) -> bool | None:
-        if len(returns) < self._episodes_needed:
+    def verdict(self, score: Score, checks: dict[str, Check]) -> bool | None:
+        if len(score.returns) < self._episodes_needed:
             return None
-        return self.target <= mean_of(returns) < math.inf
+        return score.caveat is None and self.target <= mean_of(score.returns) < math.inf
 
     def check(self, champion: Champion, scorer: Scorer) -> Champion:
-        if champion.mean < self.target:
-            return champion
+        is_clear = False
+        if self.validation_target is not None:
+            if champion.mean < self.target:
+                return champion
+            is_clear = champion.mean - MARGIN * standard_error_of(champion.returns) >= self.target
         episodes = scorer.simulator.tally.episodes
         self._score_by = min(self._score_by, 2 * episodes)
-        is_clear = champion.mean - MARGIN * standard_error_of(champion.returns) >= self.target
-        if not is_clear and episodes < self._score_by:
-            return champion
-        self._score_by = math.inf
-        score = scorer.score(champion)
-        self.take_score(score)
-        # If it fell short, these episodes become the validation ones: the old were overfitted.
-        return champion._replace(returns=score, block=champion.block + 1)
+        is_due = is_clear or episodes >= self._score_by
+        return self.confirm(champion, scorer) if is_due else champion
 
-    def take_score(self, score: Floats) -> None:
-        if self.verdict(score, {}):
-            self.reached = True
+    def confirm(self, champion: Champion, scorer: Scorer) -> Champion:
+        self._score_by = math.inf
+        score = scorer.score(champion, self.target)
+        self.solved = bool(self.verdict(score, {}))
+        seemed_solved = mean_of(score.returns) >= self.target or champion.mean >= self.target
+        if self.solved or (score.caveat is not None and seemed_solved):
+            self.ends_run = True
             self.score = score
+            return champion
+        # It fell short, so these episodes become the validation ones: the old were overfitted.
+        returns = score.returns[:0] if self.validation_target is None else score.returns
+        return champion._replace(returns=returns, block=score.block)
+
+    def take_final_score(self, score: Score) -> None:
+        self.solved = bool(self.verdict(score, {}))
 
     def state(self) -> State:
         return super().state() | {"score_by": self._score_by}
@@ -109,41 +135,91 @@ class TaskTest(Goal):
     def __init__(self, task: Task, deterministic: bool, step_limit: int) -> None:
         super().__init__()
         self._task = task
-        self._fitness_is_the_test = False
+        parts = deciding_trials(task)
         if deterministic and task.winning_return is not None:
-            self.winning_return = task.winning_return
-            self._fitness_is_the_test = all(one.steps <= step_limit for one in task.success)
+            fits = all(trials.steps <= step_limit for trials in parts)
+            self.winning_return = task.winning_return if fits else math.inf
 
-    def verdict(self, returns: Floats, checks: dict[str, Check]) -> bool | None:
-        return all(check.passed >= check.needed for check in checks.values())
+    def verdict(self, score: Score, checks: dict[str, Check]) -> bool | None:
+        """A trial has its own length, so it is only drift that voids the test."""
+        passed = all(check.passed >= check.needed for check in checks.values())
+        return passed and score.caveat != DRIFTED
 
     def find_winner(self, generation: Generation, scorer: Scorer) -> Champion | None:
-        if self.winning_return < math.inf and (generation.fitness >= self.winning_return).any():
-            self.reached = True
-            self.checks = {trials.name: trials.needed for trials in deciding_trials(self._task)}
-            return generation.fittest_member()
-        everyone = self._task.test_everyone
-        if self._fitness_is_the_test and not everyone:
-            self.progress = 0.0
+        if self.winning_return < math.inf:
+            found = self._outright_winner(generation)
+        else:
+            found = self._best_that_passes(generation, scorer)
+        if found is None:
             return None
+        winner, checks = found
+        if scorer.simulator.fast_is_exact:
+            self._finish(checks, drifted=False)
+        else:
+            self.confirm(winner, scorer)
+        return winner if self.ends_run else None
+
+    def confirm(self, champion: Champion, scorer: Scorer) -> Champion:
+        result = take_test(scorer.simulator.exact, self._task, champion.networks, champion.scaling)
+        if result.passed:
+            self._finish(result.passed[0], drifted=scorer.drift(champion) is not None)
+        return champion
+
+    def _finish(self, checks: dict[str, int], drifted: bool) -> None:
+        self.solved = not drifted
+        self.ends_run = True
+        self.checks = checks
+
+    def _outright_winner(self, generation: Generation) -> tuple[Champion, dict[str, int]] | None:
+        if not (generation.fitness >= self.winning_return).any():
+            return None
+        checks = {trials.name: trials.needed for trials in deciding_trials(self._task)}
+        return generation.fittest_member(), checks
+
+    def _best_that_passes(
+        self, generation: Generation, scorer: Scorer
+    ) -> tuple[Champion, dict[str, int]] | None:
+        everyone = self._task.test_everyone
         networks = generation.networks if everyone else generation.most_promising
         result = take_test(scorer.simulator.fast, self._task, networks, generation.scaling)
-        self.progress = None if everyone else result.progress
+        if not everyone and _fitness_is_a_proxy(scorer.simulator.info):
+            self.progress = result.progress
         if not result.passed:
             return None
         fitness = nan_last(generation.fitness) if everyone else np.zeros(1)
         best = max(result.passed, key=lambda index: fitness[index])
-        self.reached = True
-        self.checks = result.passed[best]
-        return Champion(networks.take([best]), generation.scaling)
+        return Champion(networks.take([best]), generation.scaling), result.passed[best]
+
+
+def _fitness_is_a_proxy(info: EnvInfo) -> bool:
+    """Whether the test asks for episodes that the search never plays, from other starts or longer.
+
+    If not, the fitness is the test itself, and cannot lead away from it.
+    """
+    return any(
+        (not isinstance(trials.starts, int) and trials.count > 1)
+        or trials.steps > (info.step_limit or math.inf)
+        for trials in deciding_trials(info.task)
+    )
 
 
 def choose_goal(info: EnvInfo, target: float | None, deterministic: bool, step_limit: int) -> Goal:
     """The user's target, else the task's own test, else the environment's reward threshold."""
-    if target is not None:
-        return TargetReturn(target, deterministic)
-    if deciding_trials(info.task):
+    if target is None and deciding_trials(info.task):
         return TaskTest(info.task, deterministic, step_limit)
-    if info.threshold is not None:
-        return TargetReturn(info.threshold, deterministic)
-    return Goal()
+    if target is None and info.threshold is not None and info.threshold.change is None:
+        target = info.threshold.value
+    if target is None:
+        return Goal()
+    return TargetReturn(target, deterministic, info.normalises_rewards)
+
+
+def why_no_goal(info: EnvInfo, goal: Goal) -> str | None:
+    """For an environment whose reward threshold does not apply."""
+    if goal.exists or info.threshold is None:
+        return None
+    return (
+        f"There is no goal: {info.threshold.change}, so the registered reward threshold of "
+        f"{info.threshold.value:g} may not apply. Training can have one: give --target (target= "
+        "in Python)."
+    )

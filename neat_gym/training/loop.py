@@ -2,18 +2,17 @@
 
 import contextlib
 import time
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
-from neat_gym._internal.arrays import Floats
 from neat_gym.training.champion import NO_RETURNS, Generation, deviation_of, mean_of
 from neat_gym.training.folder import RunFolder
 from neat_gym.training.records import record_of
 from neat_gym.training.result import HistoryEntry, Record, Result
 from neat_gym.training.run import Forecast, Run
 from neat_gym.training.scaling import REFRESH_AFTER
+from neat_gym.training.scorer import Score
 
 Callback = Callable[[Record], object]
 CHECKPOINT_SECONDS = 1.0
@@ -40,7 +39,7 @@ class TrainingLoop:
         try:
             self._evolve(callbacks)
             self._save()
-            result = self._result(self._final_score(), interrupted=False)
+            result = self._result(self._conclude(), interrupted=False)
         except BaseException as error:
             self._undo_partial_generation()
             if not _is_interrupt(error):
@@ -50,13 +49,15 @@ class TrainingLoop:
             self._save()
             result = self._result(self._quick_score(), interrupted=True)
         if self._folder:
-            self._folder.describe(self.run, result.summary())
+            self._folder.save_result(self.run, result.summary())
+        if result.caveat:
+            self.run.simulator.notify(result.caveat)
         return result
 
     def _evolve(self, callbacks: list[Callback]) -> None:
         run = self.run
         began = time.perf_counter() - run.seconds
-        while run.within_budget() and not run.goal.reached:
+        while run.within_budget() and not run.goal.ends_run:
             self._save_if_due()
             census = run.search.census()
             generation = self._one_generation()
@@ -73,7 +74,7 @@ class TrainingLoop:
         run = self.run
         search = run.search
         if search.generation == 0:
-            run.scaler.learn(None)
+            run.prepare()
         scaling = run.scaler.scaling
         steps_before = run.simulator.tally.steps
 
@@ -88,7 +89,7 @@ class TrainingLoop:
 
         if run.goal.progress is not None and run.restarts.wants_restart(run.goal.progress):
             search.start_over()
-        if search.generation in REFRESH_AFTER and not run.goal.reached:
+        if search.generation in REFRESH_AFTER and not run.goal.ends_run:
             run.scaler.learn(generation.best_guess)
         if feedback.steps is not None:
             run.forecast = Forecast(measuring_steps, float(feedback.steps[generation.fittest]))
@@ -97,9 +98,8 @@ class TrainingLoop:
     def _warn_of_nan(self, record: Record) -> None:
         if record["nan_fitness"] and not self._warned_of_nan:
             self._warned_of_nan = True
-            warnings.warn(
-                "the environment gave NaN or an infinite return; such episodes rank last",
-                stacklevel=2,
+            self.run.simulator.notify(
+                "The environment gave NaN or an infinite return. Such episodes rank last."
             )
 
     def _keep_whole_generation(self) -> None:
@@ -121,28 +121,35 @@ class TrainingLoop:
             now = time.perf_counter()
             self._next_save = now + max(CHECKPOINT_SECONDS, (now - began) / CHECKPOINT_SHARE)
 
-    def _final_score(self) -> Floats:
+    def _conclude(self) -> Score:
+        """Settle the champion and score it.
+
+        This comes after the last checkpoint, so that a run which goes on knows nothing of it.
+        """
         run = self.run
         assert run.champion is not None
-        return run.scorer.score(run.champion) if run.goal.score is None else run.goal.score
+        if not run.goal.ends_run:
+            run.champion = run.selector.conclude(run.champion)
+        score = run.goal.score or run.scorer.score(run.champion, run.goal.target)
+        run.goal.take_final_score(score)
+        return score
 
-    def _quick_score(self) -> Floats:
+    def _quick_score(self) -> Score:
         run = self.run
-        if run.goal.score is not None:
-            return run.goal.score
         if run.champion is None:
-            return NO_RETURNS
-        return run.scorer.score_within(run.champion, SCORING_SECONDS_AFTER_INTERRUPT)
+            return Score(NO_RETURNS)
+        seconds = SCORING_SECONDS_AFTER_INTERRUPT
+        return run.goal.score or run.scorer.score_within(run.champion, seconds)
 
-    def _result(self, score: Floats, interrupted: bool) -> Result:
+    def _result(self, score: Score, interrupted: bool) -> Result:
         run = self.run
-        run.goal.take_score(score)
         return Result(
             agent=run.agent(),
-            solved=run.goal.reached,
-            score=mean_of(score),
-            score_std=deviation_of(score),
-            score_episodes=len(score),
+            solved=run.goal.solved,
+            score=mean_of(score.returns),
+            score_std=deviation_of(score.returns),
+            score_episodes=len(score.returns),
+            caveat=score.caveat,
             has_goal=run.goal.exists,
             target=run.goal.target,
             checks=run.goal.checks,

@@ -15,7 +15,9 @@ def checkpoint_from_version_1(old: State) -> State:
         genome, scaling, returns = judge["champion"]
         champion = {"genome": genome, "scaling": scaling, "returns": returns, "block": block}
         if judge["solved"] and not judge["checks"]:
-            score = returns
+            # Its returns were its score, and the block had moved on to the one that scored it.
+            score = {"returns": returns}
+            champion |= {"returns": returns[:0], "block": max(block - 1, 0)}
     plan = old["plan"]
     return {
         "seed": old["seed"],
@@ -26,16 +28,22 @@ def checkpoint_from_version_1(old: State) -> State:
         "population": population_from_version_1(old["population"]),
         "champion": champion,
         "measurer": {"agreement": old["agreement"]},
-        "selector": {"episodes_spent": validation_episodes},
+        "selector": {"episodes_spent": validation_episodes, "best_guess": None, "fittest": None},
         "goal": {
-            "reached": judge["solved"],
+            "solved": judge["solved"],
+            "ends_run": judge["solved"],
             "score": score,
             "checks": judge["checks"],
             "score_by": score_by,
         },
         "restarts": {"best_progress": best_progress, "waited": waited, "patience": patience},
         "scaler": {"scaling": old["scaling"], "moments": old["moments"]},
-        "tally": {"episodes": episodes, "steps": steps},
+        "simulator": {
+            "tally": {"episodes": episodes, "steps": steps},
+            "habits": {},
+            "audits": {},
+            "references": {"keeps_lasting_state": False, "episodes": []},
+        },
         "forecast": {"generation_steps": 0.0, "episode_steps": 0.0},
         "starts_used": starts_used,
         "seconds": seconds,

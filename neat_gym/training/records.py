@@ -10,7 +10,7 @@ from neat_gym.training.run import Run
 def record_of(run: Run, generation: Generation, n_species: int) -> Record:
     """docs/training.md lists the keys."""
     fitness = generation.fitness
-    if run.goal.winning_return < math.inf and run.goal.reached:
+    if run.goal.winning_return < math.inf and run.goal.ends_run:
         fitness = fitness[: generation.fittest + 1]  # the rest were dropped
     known = fitness[fitness == fitness]
     best = generation.fittest

@@ -19,9 +19,12 @@ class Result:
     agent: Agent
     solved: bool
     score: float
-    """The champion's mean return on `score_episodes` episodes that had no part in choosing it."""
+    """The champion's mean return on `score_episodes` episodes that had no part in choosing it,
+    played in order in a newly made environment."""
     score_std: float
     score_episodes: int
+    caveat: str | None
+    """Why the score may not be what a user gets: the task has drifted, or episodes were cut."""
     has_goal: bool
     """Whether there was anything to solve."""
     target: float | None

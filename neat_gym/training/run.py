@@ -1,15 +1,16 @@
 """A run's parts, and the state that they save."""
 
-import math
 from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
+import pydantic
+
 from neat_gym._internal.storage import State
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.spaces import stored_space
+from neat_gym.agent.spaces import StoredSpace, stored_space
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
-from neat_gym.rollout.env_info import EnvInfo
+from neat_gym.rollout.env_info import EnvInfo, Spaces
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training.budget import Budget, Cost
 from neat_gym.training.champion import Champion
@@ -17,7 +18,7 @@ from neat_gym.training.goal import choose_goal
 from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisodeMeasurer
 from neat_gym.training.restarts import RestartPolicy
 from neat_gym.training.scaling import Scaler
-from neat_gym.training.scorer import SCORED_EPISODES, Scorer
+from neat_gym.training.scorer import SCORED_EPISODES, Scorer, StepLimit
 from neat_gym.training.seeds import TrainingStarts
 from neat_gym.training.selector import HEATS, ExactSelector, RacingSelector, Selector
 
@@ -54,60 +55,66 @@ class Run:
         self.forecast = Forecast()
 
         config = search.config
-        self._deterministic = is_deterministic(simulator.info, bool(config.recurrent))
-        self._step_limit = simulator.info.step_limit or config.step_limit
+        self.deterministic = is_deterministic(simulator.info, bool(config.recurrent))
+        self.step_limit = StepLimit(
+            simulator.info.step_limit or config.step_limit, "step_limit" in config.model_fields_set
+        )
         self._starts = TrainingStarts(seed)
         learns_scaling = bool(config.scale_observations)
-        self.scaler = Scaler(simulator, self._step_limit, self._starts, learns_scaling)
-        self.scorer = Scorer(simulator, self._step_limit, seed, self._deterministic)
+        self.scaler = Scaler(simulator, self.step_limit.steps, self._starts, learns_scaling)
+        self.scorer = Scorer(simulator, self.step_limit, seed, self.deterministic)
         self.restarts = RestartPolicy()
         self._aim_at(target)
 
     def _aim_at(self, target: float | None) -> None:
         """Choose the goal, and the parts that depend on it."""
         simulator = self.simulator
-        limit = self._step_limit
+        limit = self.step_limit.steps
         self.chosen_target = target
-        self.goal = choose_goal(simulator.info, target, self._deterministic, limit)
+        self.goal = choose_goal(simulator.info, target, self.deterministic, limit)
         self.measurer: Measurer
         self.selector: Selector
-        if self._deterministic:
+        if self.deterministic:
             self.measurer = SingleEpisodeMeasurer(simulator, limit, self.goal.winning_return)
             self.selector = ExactSelector()
         else:
             episodes = self.search.config.episodes
             self.measurer = RepeatingMeasurer(simulator, limit, self._starts, episodes)
-            self.selector = RacingSelector(simulator, limit, self.seed, self.goal.target)
+            self.selector = RacingSelector(simulator, limit, self.seed, self.goal.validation_target)
 
     def inherit(self, ancestor: Agent) -> None:
         """Make the agent that the run starts from its first champion, for others to beat."""
         self.scaler.scaling = ancestor.scaling
         self.champion = Champion(self.search.ask()[:1], ancestor.scaling)
 
-    def renew(self, budget: Budget, target: float | None) -> None:
-        """On resuming, take the budgets and the target that are given anew."""
-        self.budget = self.budget.updated(budget, self._cost())
-        if target is None or target == self.chosen_target:
-            return
-        score = self.goal.score
+    def aim_anew(self, target: float | None) -> None:
+        """On resuming: a goal that is not yet reached. The other parts keep their state."""
         measurer_state = self.measurer.state()
         selector_state = self.selector.state()
         self._aim_at(target)
         self.measurer.restore(measurer_state)
-        self.selector.restore(selector_state)
-        if self._deterministic and self.champion is not None:
-            score = self.scorer.score(self.champion)
-            self.champion = self.champion._replace(returns=score)
-        if score is not None:
-            self.goal.take_score(score)
+        self.selector.restore(selector_state, self.search.ask())
+
+    def extend_budget(self, budget: Budget) -> None:
+        self.budget = self.budget.updated(budget, self._cost())
+
+    def prepare(self) -> None:
+        """Before the first generation, see the environment while no training has touched it."""
+        first = self.search.ask()[:1]
+        self.simulator.add_reference(first, self.scaler.scaling, self.step_limit.steps)
+        self.scaler.learn(None)
 
     def within_budget(self) -> bool:
         """Whether another whole generation fits. The first always runs."""
-        budget = self.budget.or_default(self.goal.exists)
+        # A threshold that does not apply still shows that the task is one to be solved.
+        had_goal = self.goal.exists or self.simulator.info.threshold is not None
+        budget = self.budget.or_default(had_goal)
         return self.search.generation == 0 or budget.allows(self._cost())
 
     def _cost(self) -> Cost:
-        closing_episodes = 1 if self._deterministic else HEATS[-1] + SCORED_EPISODES
+        closing_episodes = HEATS[-1] + SCORED_EPISODES * self.scorer.repeats(None)
+        if self.deterministic:
+            closing_episodes = 1
         return Cost(
             evaluations=self.search.evaluations + len(self.search),
             steps=self.simulator.tally.steps + self.forecast.generation_steps,
@@ -120,14 +127,13 @@ class Run:
         champion = self.champion or Champion(self.search.ask(), self.scaler.scaling)
         config = self.search.config
         chosen = {
-            "step_limit": config.step_limit if "step_limit" in config.model_fields_set else None,
-            "target": self.chosen_target if math.isfinite(self.chosen_target or 0) else None,
+            "step_limit": config.step_limit if self.step_limit.is_chosen else None,
+            "target": self.chosen_target,
         }
         info = self.simulator.info
         return Agent(
             champion.networks[0],
-            info.observations.space,
-            info.actions.space,
+            *info.spaces,
             champion.scaling,
             self.simulator.factory.description.model_copy(update=chosen),
         )
@@ -142,7 +148,7 @@ class Run:
             "goal": self.goal.state(),
             "restarts": vars(self.restarts).copy(),
             "scaler": self.scaler.state(),
-            "tally": vars(self.simulator.tally).copy(),
+            "simulator": self.simulator.state(),
             "forecast": self.forecast._asdict(),
             "starts_used": self._starts.used,
             "seconds": self.seconds,
@@ -176,12 +182,11 @@ class Run:
         run = cls(simulator, search, state["seed"], Budget(**state["budget"]), state["target"])
         run.champion = state["champion"] and Champion.from_state(state["champion"], networks)
         run.measurer.restore(state["measurer"])
-        run.selector.restore(state["selector"])
+        run.selector.restore(state["selector"], networks)
         run.goal.restore(state["goal"])
         run.restarts = RestartPolicy(**state["restarts"])
         run.scaler.restore(state["scaler"])
-        simulator.tally.episodes = state["tally"]["episodes"]
-        simulator.tally.steps = state["tally"]["steps"]
+        simulator.restore(state["simulator"], networks)
         run.forecast = Forecast(**state["forecast"])
         run._starts.used = state["starts_used"]
         run.seconds = state["seconds"]
@@ -193,6 +198,12 @@ def is_deterministic(info: EnvInfo, recurrent: bool) -> bool:
     return info.task.deterministic and not (recurrent and info.task.needs_memory is False)
 
 
+def spaces_in(state: State) -> Spaces:
+    """Those that a checkpoint's run was trained on."""
+    stored = pydantic.TypeAdapter(list[StoredSpace]).validate_python(state["spaces"])
+    observation_space, action_space = (one.space() for one in stored)
+    return observation_space, action_space
+
+
 def _stored_spaces(info: EnvInfo) -> list[Any]:
-    spaces = info.observations.space, info.actions.space
-    return [stored_space(space).model_dump(mode="json") for space in spaces]
+    return [stored_space(space).model_dump(mode="json") for space in info.spaces]

@@ -34,7 +34,7 @@ class Scaler:
         self._simulator = simulator
         self._step_limit = min(step_limit, WATCHED_STEPS)
         self._starts = starts
-        self._measured = simulator.info.observations.measured()
+        self._measured = simulator.info.observations.quantity_mask()
         self._learns = learns and self._measured.any()
         self._moments = np.zeros((3, len(self._measured)))
         self.scaling = unscaled(len(self._measured))

@@ -1,39 +1,137 @@
-"""Scoring the champion on episodes that had no part in choosing it."""
+"""Scoring a policy as a user would: on whole episodes of a newly made environment."""
 
-import time
+import math
+from typing import NamedTuple
 
-from neat_gym._internal.arrays import Floats
-from neat_gym.rollout.episodes import Episodes
+import numpy as np
+
+from neat_gym._internal.arrays import Floats, Ints
+from neat_gym.rollout.env_info import EnvInfo
+from neat_gym.rollout.episodes import Episodes, Player
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training import seeds
-from neat_gym.training.champion import Champion
+from neat_gym.training.champion import Champion, mean_of
 
 SCORED_EPISODES = seeds.BLOCK
+OVERTIME = 10
+"""An episode that the step limit cut is played again with this many times the limit."""
+SCORES_IF_ORDER_MATTERS = 3
+SCORES_TO_SOLVE_IF_ORDER_MATTERS = 8
+"""Under a normaliser, the first episode can decide all the rest, so one score is one draw."""
+DRIFTED = (
+    "The task has drifted since it was first played, and no new environment undoes that: it was "
+    "given ready made, or its state is in a global. The score holds for its present state only."
+)
+
+
+class StepLimit(NamedTuple):
+    steps: int
+    is_chosen: bool
+    """Whether the user set it. For an environment that never ends, it then defines an episode."""
+
+
+class Score(NamedTuple):
+    returns: Floats
+    caveat: str | None = None
+    """Why it cannot count as solving the task, however high it is."""
+    block: int = 0
+    """The block of judging seeds that it is from."""
+
+
+def play_whole(
+    player: Player, info: EnvInfo, episodes: Episodes, limit: StepLimit, target: float | None
+) -> tuple[Score, Ints]:
+    """The score and the episodes' lengths. Our own step limit must not hide how episodes end."""
+    played = player.play(episodes)
+    if info.step_limit is not None or not played.cut.any():
+        return Score(played.returns), played.steps
+    caveat = None
+    goal = math.inf if target is None else target
+    seems_solved = mean_of(played.returns) >= goal
+    if seems_solved or not limit.is_chosen:
+        longer = episodes._replace(step_limit=OVERTIME * limit.steps)
+        if not player.play(longer.one(int(played.cut.argmax()))).cut[0]:
+            episodes = longer
+            played = player.play(episodes)
+    if seems_solved and mean_of(played.returns) < goal:
+        caveat = (
+            f"The target is met only in the first {limit.steps:,} steps, and episodes last longer. "
+            "To train on whole ones, raise the setting step_limit."
+        )
+    elif played.cut.any() and not limit.is_chosen:
+        caveat = (
+            f"{played.cut.sum()} of {episodes.size} episodes had not ended after "
+            f"{episodes.step_limit:,} steps, so the score is not of whole episodes. If they never "
+            "end, say how long one is, with a TimeLimit or the setting step_limit."
+        )
+    return Score(played.returns, caveat), played.steps
 
 
 class Scorer:
-    """Plays the real environment for the goal, and for the run's result."""
+    """Scores a run's champion on episodes that had no part in choosing it.
+
+    The goal calls it before it says "solved", and the loop calls it for the result.
+    """
 
     def __init__(
-        self, simulator: Simulator, step_limit: int, seed: int, deterministic: bool
+        self, simulator: Simulator, limit: StepLimit, seed: int, deterministic: bool
     ) -> None:
         self.simulator = simulator
-        self.deterministic = deterministic
-        self._step_limit = step_limit
+        self._limit = limit
         self._seed = seed
+        self._deterministic = deterministic
 
-    def score(self, champion: Champion) -> Floats:
-        if self.deterministic and len(champion.returns):
-            return champion.returns
-        return self.simulator.exact.play(self._unseen(champion)).returns
+    def score(self, champion: Champion, target: float | None) -> Score:
+        """Where the order of episodes matters, the worst of several, each in a new environment."""
+        if self._fitness_is_score(champion):
+            return Score(champion.returns, block=champion.block)
+        drift = self.drift(champion)
+        scores = []
+        for block in range(champion.block + 1, champion.block + 1 + self.repeats(target)):
+            scores.append(self._score_once(champion, block, target))
+            if target is not None and not mean_of(scores[-1].returns) >= target:
+                break
+        worst = min(scores, key=lambda score: np.nan_to_num(mean_of(score.returns), nan=-np.inf))
+        return worst._replace(caveat=drift or worst.caveat)
 
-    def score_within(self, champion: Champion, seconds: float) -> Floats:
-        """On as many episodes as fit."""
-        if self.deterministic and len(champion.returns):
-            return champion.returns
-        return self.simulator.play_until(self._unseen(champion), time.monotonic() + seconds)
+    def repeats(self, target: float | None) -> int:
+        if not self.simulator.habits.order_matters:
+            return 1
+        return SCORES_IF_ORDER_MATTERS if target is None else SCORES_TO_SOLVE_IF_ORDER_MATTERS
 
-    def _unseen(self, champion: Champion) -> Episodes:
-        count = 1 if self.deterministic else SCORED_EPISODES
-        starts = seeds.judging_starts(self._seed, champion.block + 1, range(count))
-        return Episodes.of(champion.networks, champion.scaling, starts, self._step_limit)
+    def score_within(self, champion: Champion, seconds: float) -> Score:
+        """On as many episodes as fit. No score that is taken in haste counts as solving."""
+        if self._fitness_is_score(champion):
+            return Score(champion.returns)
+        count = 1 if self._deterministic else SCORED_EPISODES
+        episodes = self._episodes(champion, champion.block + 1, count)
+        return Score(self.simulator.play_within(episodes, seconds))
+
+    def drift(self, champion: Champion) -> str | None:
+        """The caveat that any result must carry, if the task has drifted."""
+        drifted = self.simulator.has_drifted(champion.networks, champion.scaling, self._limit.steps)
+        return DRIFTED if drifted else None
+
+    def _score_once(self, champion: Champion, block: int, target: float | None) -> Score:
+        def play(count: int) -> Score:
+            episodes = self._episodes(champion, block, count)
+            simulator = self.simulator
+            score, _ = play_whole(simulator.exact, simulator.info, episodes, self._limit, target)
+            return score._replace(block=block)
+
+        if self._deterministic and len(champion.returns) <= 1:
+            score = play(1)
+            # If this differs from the fitness by more than rounding, the task is noisy after all.
+            if np.isclose(score.returns, champion.returns, equal_nan=True).all():
+                return score
+        return play(SCORED_EPISODES)
+
+    def _episodes(self, champion: Champion, block: int, count: int) -> Episodes:
+        starts = seeds.judging_starts(self._seed, block, range(count))
+        return Episodes.of(champion.networks, champion.scaling, starts, self._limit.steps)
+
+    def _fitness_is_score(self, champion: Champion) -> bool:
+        simulator = self.simulator
+        is_whole = simulator.info.step_limit is not None
+        is_known = self._deterministic and len(champion.returns) > 0
+        return is_known and is_whole and simulator.fast_is_exact

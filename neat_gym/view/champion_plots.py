@@ -10,8 +10,8 @@ from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.errors import InputError
 from neat_gym.network.batch import Networks
+from neat_gym.rollout.factory import EnvFactory, EnvLike
 from neat_gym.rollout.simulator import Simulator
-from neat_gym.rollout.source import EnvFactory, EnvLike
 from neat_gym.task import Outcomes, Task, Trials
 from neat_gym.training.trials import play_trials
 from neat_gym.view.network_plots import network, weights
@@ -38,7 +38,8 @@ def starts(
 def _play_grid(
     agent: Agent, env: EnvLike | None, env_args: Mapping[str, Any] | None
 ) -> tuple[Trials, Outcomes]:
-    with Simulator(EnvFactory.recall(agent.environment, env, env_args)) as simulator:
+    factory = EnvFactory.recall(agent.environment, env, env_args)
+    with Simulator(factory, trained_with=agent.spaces) as simulator:
         agent.check_spaces(simulator.env.observation_space, simulator.env.action_space)
         trials = mappable_trials(simulator.info.task)
         if trials is None:

@@ -14,7 +14,7 @@ from PIL import GifImagePlugin, Image, ImageChops
 from neat_gym._internal.storage import PathLike, replacing
 from neat_gym.agent.agent import Agent
 from neat_gym.errors import InputError, import_extra, whole_number
-from neat_gym.rollout.source import EnvLike
+from neat_gym.rollout.factory import EnvLike
 from neat_gym.view.playback import Playback, playback
 from neat_gym.view.scene import Scene
 

@@ -16,7 +16,7 @@ from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import CHAMPION_NAME
 from neat_gym.errors import InputError
 from neat_gym.network.network import Network
-from neat_gym.rollout.source import EnvLike
+from neat_gym.rollout.factory import EnvLike
 from neat_gym.task import Task
 from neat_gym.training.folder import (
     REPORT_NAME,
@@ -39,65 +39,65 @@ def report(
 ) -> Path:
     """Write report.html in a run folder, whose run may still be going, and return its path."""
     folder = existing_run(path)
-    summary, history = read_summary(folder), read_history(folder)
+    summary = read_summary(folder)
+    history = read_history(folder)
     parts = [_facts(_outcome(summary, history))]
+    if summary.result and summary.result.get("caveat"):
+        parts.append(f"<p>{html.escape(str(summary.result['caveat']))}</p>")
     if (folder / CHAMPION_NAME).exists():
         parts.append(_section("Champion", _champion(Agent.load(folder), env, env_args)))
     if history:
         plots = (run_plots.fitness, run_plots.species, run_plots.growth)
-        parts.append(
-            _section("Evolution", (_figure(plot(history), plot.__name__) for plot in plots))
-        )
-    settings = (
-        {"search": summary.search, "encoding": summary.encoding, "seed": summary.seed}
-        | summary.plan
-        | summary.settings
-    )
+        figures = (_figure(plot(history), plot.__name__) for plot in plots)
+        parts.append(_section("Evolution", figures))
+    choices = {"search": summary.search, "encoding": summary.encoding, "seed": summary.seed}
     for title, facts in (
         ("Environment keywords", summary.keywords),
-        ("Settings", settings),
+        ("Settings", choices | summary.plan | summary.settings),
         ("Versions", summary.versions),
     ):
-        parts += [f"<h2>{title}</h2>{_facts(facts)}"] if facts else []
+        if facts:
+            parts.append(f"<h2>{title}</h2>{_facts(facts)}")
+    page = PAGE.substitute(title=html.escape(summary.environment), body="\n".join(parts))
     with replacing(folder / REPORT_NAME) as file:
-        file.write(
-            PAGE.substitute(title=html.escape(summary.environment), body="\n".join(parts)).encode(
-                errors="replace"
-            )
-        )
+        file.write(page.encode(errors="replace"))
     return folder / REPORT_NAME
 
 
 def _outcome(summary: Summary, history: list[HistoryEntry]) -> dict[str, Any]:
     result: dict[str, Any] = summary.result or {}
-    ending = (
-        "Interrupted"
-        if result.get("interrupted")
-        else "Solved"
-        if result.get("solved")
-        else "Ended unsolved"
-    )
-    facts: dict[str, Any] = {"outcome": ending if result else "In progress, or killed"}
+    facts: dict[str, Any] = {"outcome": _ending(result)}
     if result.get("score") is not None:
-        spread = f" (sd {number(result['score_std'] or 0)}, {result['score_episodes']} episodes)"
-        facts["score"] = number(result["score"]) + spread * (result["score_episodes"] > 1)
+        facts["score"] = number(result["score"])
+        if result["score_episodes"] > 1:
+            deviation = number(result["score_std"] or 0)
+            facts["score"] += f" (sd {deviation}, {result['score_episodes']} episodes)"
     if result.get("target") is not None:
         facts["target"] = number(result["target"])
     facts |= {f"{name} trials passed": count for name, count in result.get("checks", {}).items()}
-    latest = result or (
-        history[-1][0] | {"generations": history[-1][0]["generation"]} if history else {}
-    )
-    return facts | {
-        key: number(latest[key])
-        for key in ("generations", "evaluations", "episodes", "steps", "seconds")
-        if latest
-    }
+    totals = result
+    if history and not result:
+        record, _ = history[-1]
+        totals = record | {"generations": record["generation"]}
+    if totals:
+        keys = ("generations", "evaluations", "episodes", "steps", "seconds")
+        facts |= {key: number(totals[key]) for key in keys}
+    return facts
+
+
+def _ending(result: dict[str, Any]) -> str:
+    if not result:
+        return "In progress, or killed"
+    if result.get("interrupted"):
+        return "Interrupted"
+    return "Solved" if result.get("solved") else "Ended unsolved"
 
 
 def _champion(
     agent: Agent, env: EnvLike | None, env_args: Mapping[str, Any] | None
 ) -> Iterator[str]:
-    task, animation = Task(), io.BytesIO()
+    task = Task()
+    animation = io.BytesIO()
     try:
         with playback(agent, env, env_args, 0, SILENT_MODES) as playing:
             task = playing.task
@@ -112,26 +112,20 @@ def _champion(
     if agent.network.encoding.kind == "hyperneat":
         axes = "xyz"[: agent.genome.n_inputs // 3]
         names = [f"{end} {axis}" for end in ("source", "target", "difference") for axis in axes]
-        yield _figure(
-            champion_plots.network(Network(agent.genome), names), "the CPPN that paints them"
-        )
+        cppn = champion_plots.network(Network(agent.genome), names)
+        yield _figure(cppn, "the CPPN that paints them")
     else:
-        yield _figure(
-            champion_plots.network(agent, task.observation_names, task.action_names), "the network"
-        )
+        graph = champion_plots.network(agent, task.observation_names, task.action_names)
+        yield _figure(graph, "the network")
     if champion_plots.mappable_trials(task):
         yield _figure(champion_plots.starts(agent, env, env_args), "the test starts")
 
 
 def _facts(facts: Mapping[str, Any]) -> str:
     def shown(value: Any) -> str:
-        return (
-            "default"
-            if value is None
-            else ", ".join(map(str, value))
-            if isinstance(value, list)
-            else str(value)
-        )
+        if isinstance(value, list):
+            return ", ".join(map(str, value))
+        return "default" if value is None else str(value)
 
     entries = (
         f"<div><dt>{html.escape(key)}</dt><dd>{html.escape(shown(value))}</dd></div>"

@@ -9,7 +9,7 @@ import pygame
 from neat_gym._internal.storage import PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.errors import InputError, whole_number
-from neat_gym.rollout.source import EnvLike
+from neat_gym.rollout.factory import EnvLike
 from neat_gym.view.playback import Playback, playback
 from neat_gym.view.scene import Scene
 

@@ -8,8 +8,8 @@ from neat_gym.agent.policy import unscaled
 from neat_gym.genome.genes import NODE
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.factory import EnvFactory
 from neat_gym.rollout.simulator import Simulator
-from neat_gym.rollout.source import EnvFactory
 from neat_gym.studies import COLUMNS, Column, Condition, Study
 from neat_gym.training.trials import take_test
 

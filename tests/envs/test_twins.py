@@ -4,8 +4,8 @@ import pytest
 from gymnasium.envs.classic_control import AcrobotEnv, CartPoleEnv
 
 import neat_gym
-from neat_gym.rollout.env_info import peel
 from neat_gym.rollout.twins import compiled_form
+from neat_gym.rollout.wrappers import peel
 
 STATE_RANGES = {
     "CartPole-v1": [2.5, 3, 0.25, 3],

@@ -3,14 +3,27 @@ import numpy as np
 import pytest
 
 import neat_gym
+from neat_gym.agent.actions import Actions
+from neat_gym.agent.observations import Observations
 from neat_gym.compiled import CompiledEnv, Physics
 from neat_gym.network.batch import Networks
 from neat_gym.rollout import lane_player
 from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.factory import EnvFactory
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.lane_player import LanePlayer
+from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.twins import compiled_form
 from support import ALL_ACTIVATIONS, BLIND_POLES, FIXTURES, POLES, XOR, comparable, drift, drifting
+
+
+def lanes_of(env):
+    return LanePlayer(lambda: env)
+
+
+def plain_player_of(env):
+    spaces = Observations(env.observation_space), Actions(env.action_space)
+    return GymPlayer(LocalEnv(EnvFactory(env)), *spaces, for_search=False)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +38,7 @@ def test_a_champions_trajectory_is_the_same_bit_for_bit(name, file, steps, n_lan
         observation, reward, *_ = env.step(agent.act(observation))
         total += reward
         checkpoints[step] = total, env.unwrapped.state.tolist()
-    player = LanePlayer(gym.make(name).unwrapped)
+    player = lanes_of(gym.make(name).unwrapped)
     for step in (1, 2, 150, steps):
         batch = Episodes.of(Networks.of(agent.network), agent.scaling, (Start(0),) * n_lanes, step)
         returns = player.play(batch).returns
@@ -49,7 +62,7 @@ def test_lanes_play_any_population_exactly_as_the_environment_does(name, generat
     )
     scaling = np.random.default_rng(0).uniform(0, 1, (2, n_inputs))
     batch = Episodes.of(population.ask(), scaling, (Start(0), Start(1), Start(2)), 90)
-    np.testing.assert_equal(LanePlayer(env).play(batch), GymPlayer(env).play(batch))
+    np.testing.assert_equal(lanes_of(env).play(batch), plain_player_of(env).play(batch))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +100,7 @@ class Slider(CompiledEnv):
 
 def test_nan_in_an_observation_spoils_only_its_own_episode():
     batch = Episodes.of(drifting(0, 1, 1, size=40).ask(), np.array([[0.0], [1.0]]), (Start(0),), 30)
-    lanes, plain = (player(Slider()).play(batch) for player in (LanePlayer, GymPlayer))
+    lanes, plain = (player(Slider()).play(batch) for player in (lanes_of, plain_player_of))
     np.testing.assert_equal(lanes, plain)
     assert 0 < np.isnan(lanes.returns).sum() < 40
 

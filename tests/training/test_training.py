@@ -245,24 +245,3 @@ def test_bad_input_names_its_cause_and_writes_nothing(env, options, message, tmp
     with pytest.raises(InputError, match=message):
         neat_gym.train(env, out=tmp_path / "run", **options)
     assert not list(tmp_path.iterdir())
-
-
-class Tenth(gym.Wrapper):
-    def step(self, action):
-        observation, reward, *rest = super().step(action)
-        return observation, reward / 10, *rest
-
-
-@pytest.mark.parametrize(
-    ("wrap", "target"),
-    [
-        (Tenth, None),
-        (lambda env: gym.wrappers.ClipReward(env, -1, 1), None),
-        (gym.wrappers.RecordEpisodeStatistics, -110),
-    ],
-)
-def test_a_reward_threshold_holds_only_for_the_rewards_it_was_set_for(wrap, target):
-    result = neat_gym.train(
-        lambda: wrap(gym.make("MountainCar-v0", max_episode_steps=9)), seed=0, max_evaluations=1
-    )
-    assert result.target == target

@@ -5,7 +5,6 @@ length and moment of inertia, with the centre of mass halfway along.
 """
 
 import math
-from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.envs.classic_control import AcrobotEnv
@@ -82,10 +81,6 @@ class Acrobot(Twin):
     """
 
     stands_in_for = AcrobotEnv
-    assumes: ClassVar[dict[str, Any]] = {
-        "MAX_VEL_1": MAX_SHOULDER_RATE,
-        "MAX_VEL_2": MAX_ELBOW_RATE,
-    }
     physics = Physics(step, observe)
 
     def start(self) -> ArrayLike:

@@ -12,12 +12,10 @@ from neat_gym.compiled import CompiledEnv, inline
 class Twin(CompiledEnv):
     """A compiled environment with the spaces of the Gymnasium class that it stands in for.
 
-    The trainer reads `stands_in_for` and `assumes` to decide whether it may use a twin.
+    The trainer reads `stands_in_for` to decide whether it may use a twin.
     """
 
     stands_in_for: ClassVar[type[gym.Env[Any, Any]]]
-    assumes: ClassVar[dict[str, Any]] = {}
-    """Constants of that class and their stock values. A short episode would not reveal an edit."""
 
     def __init__(self) -> None:
         original = self.stands_in_for()

@@ -11,8 +11,8 @@ import neat_gym
 from neat_gym import Config
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.factory import EnvFactory
 from neat_gym.rollout.simulator import Simulator
-from neat_gym.rollout.source import EnvFactory
 
 COMPILED = (
     "CartPole-v1",

@@ -76,7 +76,8 @@ class EnvFactory:
             )
         keywords = _checked(keywords)
         if trained is not None and not isinstance(env, gym.Env) and _name(env) == trained.name:
-            if missing := sorted(set(trained.unsaved_keywords) - keywords.keys()):
+            missing = sorted(set(trained.unsaved_keywords) - keywords.keys())
+            if missing:
                 raise InputError(
                     f"a file cannot hold the keyword {missing[0]!r}: give it again in env_args"
                 )
@@ -86,6 +87,16 @@ class EnvFactory:
     def is_that(self, trained: TrainedOn | None) -> bool:
         """Whether this is the environment trained on, whatever the keywords."""
         return trained is not None and trained.name == self.description.name
+
+    def already_holds(self, env: Env) -> bool:
+        """Whether it hands out this instance each time, as `lambda: env` does."""
+        maker = getattr(self._maker, "func", self._maker)  # that of a `functools.partial`
+        held = [*self.keywords.values(), *getattr(self._maker, "args", ())]
+        if inspect.isfunction(maker):
+            with contextlib.suppress(ValueError):  # a variable that is not yet assigned
+                variables = inspect.getclosurevars(maker)
+                held += [*variables.nonlocals.values(), *variables.globals.values()]
+        return any(isinstance(one, gym.Env) and one.unwrapped is env.unwrapped for one in held)
 
     def require_copies(self) -> None:
         if self.ready_made:
@@ -143,11 +154,9 @@ def _registered(env_id: str) -> EnvSpec:
         if module:
             __import__(module)
         spec = gym.spec(name)
-        creator = (
-            load_env_creator(spec.entry_point)
-            if isinstance(spec.entry_point, str)
-            else spec.entry_point
-        )
+        creator: Any = spec.entry_point
+        if isinstance(creator, str):
+            creator = load_env_creator(creator)
     except gym.error.DependencyNotInstalled as error:
         extra = next((extra for extra in ("box2d", "mujoco") if extra in str(error).lower()), None)
         reason = f"{env_id} needs {extra}. {install_hint(extra)}" if extra else f"{env_id}: {error}"
@@ -155,7 +164,7 @@ def _registered(env_id: str) -> EnvSpec:
     except (gym.error.Error, ImportError) as error:
         hint = " Name the class too, as in my_env.py:MyEnv" if env_id.endswith(".py") else ""
         raise InputError(f"unknown environment {env_id!r}: {error}{hint}") from error
-    return dataclasses.replace(spec, entry_point=creator)  # type: ignore[arg-type]
+    return dataclasses.replace(spec, entry_point=creator)
 
 
 def _takes(function: Any, keyword: str) -> bool:
@@ -174,8 +183,9 @@ def _name(env: EnvLike) -> str:
 
 def _survives_json(value: Any) -> bool:
     try:
+        TrainedOn(id=None, name="", keywords={"": value}, unsaved_keywords=[])
         return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         return False
 
 

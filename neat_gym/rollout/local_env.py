@@ -1,0 +1,88 @@
+"""The one instance of an environment that a process or thread keeps open."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+
+from neat_gym.rollout.factory import Env, EnvFactory
+from neat_gym.rollout.isolation import generators_were_used, isolated, seed_generators
+from neat_gym.rollout.wrappers import peel
+
+USUAL_SEED = 0
+"""For the global generators while an environment is made, so that every copy is the same."""
+
+
+class LocalEnv:
+    """Holds the environment that players use, and replaces it with a new one on request.
+
+    The old one is closed first, since an emulator may allow only one instance in a process.
+    """
+
+    def __init__(self, factory: EnvFactory, seed: int = USUAL_SEED) -> None:
+        self._factory = factory
+        self.seconds_to_make = math.inf
+        self.draws_when_made = False
+        """Whether making it uses the global generators."""
+        self._has_renewed = False
+        self._make(seed)
+        self.can_renew = not factory.ready_made and not factory.already_holds(self.made)
+
+    def use(self) -> Env:
+        """The environment to play in, without the wrappers that `gym.make` adds."""
+        self._is_new = False
+        return self.env
+
+    def renew(self, seed: int = USUAL_SEED) -> None:
+        """Have a new instance, if one can be had. `seed` is for the global generators."""
+        made_alike = seed == self._seed or not self.draws_when_made
+        if not self.can_renew or (self._is_new and made_alike):
+            return
+        old = self.made.unwrapped
+        self.close()
+        try:
+            self._make(seed)
+        except Exception:
+            if self._has_renewed:
+                raise
+            # It allows one instance even after `close`, so the old one must serve.
+            self.can_renew = False
+            self._is_open = True
+        else:
+            self._has_renewed = True
+            self.can_renew = self.made.unwrapped is not old
+
+    def render_as(self, mode: str | None) -> None:
+        """Most environments take their render mode only when they are made."""
+        if self.can_renew:
+            self.close()
+        self._make(self._seed, mode)
+
+    @contextlib.contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Make room for another instance, where this one can be replaced afterwards."""
+        if self.can_renew:
+            self.close()
+        yield
+        self.renew()
+
+    def _make(self, seed: int, render_mode: str | None = None) -> None:
+        with isolated():
+            seed_generators(seed)
+            began = time.perf_counter()
+            self.made = self._factory.make(render_mode)
+            self._is_open = True
+            self.seconds_to_make = min(self.seconds_to_make, time.perf_counter() - began)
+            self.draws_when_made = generators_were_used(seed)
+        self.env: Env = peel(self.made)[0]
+        self._seed: int = seed
+        self._is_new = True
+
+    def close(self) -> None:
+        """An environment that the user made is theirs to close."""
+        self._is_new = False
+        if self._is_open and not self._factory.ready_made:
+            self._is_open = False
+            # Games often end `close` with `sys.exit()`.
+            with isolated(), contextlib.suppress(SystemExit):
+                self.made.close()
