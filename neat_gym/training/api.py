@@ -60,11 +60,11 @@ def train(
         substrate: For the last two. By default the task's, or else one derived from the spaces.
         env_args: Keywords for making the environment.
         max_evaluations: Genomes to try, at most, though the first generation always runs. With no
-            budget given: 500,000 if there is a goal to reach, else 20,000.
+            budget given: 500,000 if there is a goal or a registered threshold, else 20,000.
         max_steps: Environment steps to simulate, checks and the final score included.
         max_seconds: No generation starts after this long.
         target: The 100-episode mean return that counts as solved. By default the task's own test
-            decides, or else its reward threshold.
+            decides, or else its reward threshold, if nothing has changed the task.
         workers: Threads or processes. By default all cores, where that pays.
         executor: A `concurrent.futures.Executor` or Dask client on which to play the episodes.
         out: A folder for the champion, the history and a checkpoint that `resume` goes on from.
