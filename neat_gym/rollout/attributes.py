@@ -1,7 +1,9 @@
 """An environment's attributes as plain values, for comparing it with another or with its past."""
 
 import collections
+import contextlib
 import inspect
+import itertools
 import pickle
 import random
 import zlib
@@ -16,6 +18,10 @@ MOST_VALUES = 20_000
 """The walk goes level by level and stops here, so that a large data set costs little."""
 MOST_ARRAY_BYTES = 2**24
 NOT_THE_TASK = {"env", "spec", "_cached_spec", "metadata", "_metadata"}
+
+
+class GeneratorState(str):
+    """The summary of a random generator."""
 
 
 def attributes_of(*objects: Any) -> dict[str, Any]:
@@ -39,18 +45,19 @@ def attributes_of(*objects: Any) -> dict[str, Any]:
 
 def _summary(value: Any) -> Any:
     """Something comparable about the value itself, without its parts."""
-    if isinstance(value, int | float | complex | str | bytes | np.generic):
+    if isinstance(value, int | float | complex | str | bytes | np.generic | itertools.count):
         return repr(value)
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.shape, value.nbytes <= MOST_ARRAY_BYTES and zlib.crc32(value.tobytes())
     if isinstance(value, list | tuple | dict | set | collections.deque):
         return len(value)
     # A MuJoCo model keeps its masses and options in C, where only pickling reaches them.
-    is_model = type(value).__name__ == "MjModel"
-    if is_model or type(value) in (random.Random, np.random.RandomState):
+    if type(value).__name__ == "MjModel":
         return zlib.crc32(pickle.dumps(value))
+    if type(value) in (random.Random, np.random.RandomState):
+        return GeneratorState(str(zlib.crc32(pickle.dumps(value))))
     if isinstance(value, np.random.Generator):
-        return repr(value.bit_generator.state)
+        return GeneratorState(repr(value.bit_generator.state))
     return None
 
 
@@ -60,10 +67,23 @@ def _parts(value: Any) -> list[tuple[str, Any]]:
             return []
         items = value.items() if isinstance(value, dict) else enumerate(value)
         return [(f"[{key!r}]", part) for key, part in items]
+    if inspect.isfunction(value):
+        return _enclosed(value)
+    if inspect.ismethod(value):
+        return [(".__self__", value.__self__)]
     is_code = inspect.ismodule(value) or inspect.isclass(value) or inspect.isroutine(value)
     if is_code or isinstance(value, gym.Space | gym.Env):
         return []
     return [(f".{name}", part) for name, part in getattr(value, "__dict__", {}).items()]
+
+
+def _enclosed(function: Any) -> list[tuple[str, Any]]:
+    """The variables of a closure, where a wrapper's function may keep state."""
+    variables = []
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it is not yet assigned
+            variables.append((f".{name}", cell.cell_contents))
+    return variables
 
 
 def shadowed_names(env: Env, stock: Env) -> list[str]:

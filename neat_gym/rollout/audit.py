@@ -1,6 +1,8 @@
 """Checking, all through a run, that the search plays the task that this process sees."""
 
 import bisect
+import contextlib
+import enum
 import math
 from typing import NamedTuple, Protocol
 
@@ -8,10 +10,11 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats, nan_last
 from neat_gym.errors import InputError
-from neat_gym.rollout.counting import Tally
+from neat_gym.rollout.counting import CountingPlayer, Tally
 from neat_gym.rollout.episodes import Episodes, Played, Player
-from neat_gym.rollout.references import REPEATS, References, clearly_differ, same
-from neat_gym.rollout.renewal import Habits, Notify, Renewal
+from neat_gym.rollout.references import FEWEST_SAMPLES, References
+from neat_gym.rollout.renewal import Findings, Notify, Renewal
+from neat_gym.rollout.tracing import clearly_differ, same
 
 EPISODES_BETWEEN_AUDITS = 32
 """At least, however often the record is broken."""
@@ -30,6 +33,13 @@ class Workers(Player, Protocol):
     """Whether it did so with the last batch."""
 
     def close(self) -> None: ...
+
+
+class Cause(enum.Enum):
+    """Why an episode differs from its replay."""
+
+    WORKERS = enum.auto()
+    STATE = enum.auto()
 
 
 class AuditSchedule(NamedTuple):
@@ -56,52 +66,44 @@ class AuditedPlayer:
         here: Player,
         workers: Workers | None,
         references: References | None,
-        habits: Habits,
+        findings: Findings,
         tally: Tally,
         notify: Notify,
         *,
-        replays_here: bool,
+        audits_here: bool,
         workers_required: bool,
     ) -> None:
-        """`replays_here` is whether batches that were played here are audited too."""
-        self._here = here
+        """`audits_here` is whether batches that were played in this process are audited too."""
+        self._here = CountingPlayer(here, tally)
         self._workers = workers
         self._references = references
-        self._habits = habits
+        self._findings = findings
         self._tally = tally
         self._notify = notify
-        self._replays_here = replays_here
+        self._audits_here = audits_here
         self._workers_required = workers_required
         self._workers_audited = False
         self.schedule = AuditSchedule()
 
     def play(self, episodes: Episodes) -> Played:
-        tally_before = dict(vars(self._tally))
-        in_order = self._habits.renewal == Renewal.EACH_BATCH
-        workers = None if in_order else self._workers
-        played = self._play(workers or self._here, episodes)
-        workers = workers if workers and workers.played_elsewhere else None
-
-        best = int(nan_last(played.returns).argmax())
-        best_return = float(played.returns[best])
         schedule = self.schedule._replace(played=self.schedule.played + episodes.size)
-        is_due = schedule.is_due(best_return)
-        is_routine = is_due and self._replays_here and not in_order
-        if is_routine or (workers and (is_due or not self._workers_audited)):
-            counted = dict(vars(self._tally))
-            bounds = self._habits.series_bounds(episodes)
-            after = bisect.bisect_right(bounds, best)
-            series = range(bounds[after - 1], bounds[after])
-            agrees = self._audit(episodes.part(series), _outcomes(played)[series], workers)
-            if not is_routine:  # a run without workers has no such replay
-                vars(self._tally).update(counted)
-            if not agrees:
-                if workers and not self._workers:  # what they played was another task
-                    vars(self._tally).update(tally_before)
-                return self.play(episodes)
+        while True:
+            counts_before = self._tally.counts()
+            played, remote = self._play_once(episodes)
+            best = int(nan_last(played.returns).argmax())
+            is_due = schedule.is_due(played.returns[best])
+            cause = self._audit(episodes, played, best, remote, is_due)
+            if cause is None:
+                break
+            if cause is Cause.STATE:
+                self._renew_more_often()
+            else:
+                self._dismiss_workers()
+                self._tally.set(counts_before)  # what they played was another task
 
+        self._workers_audited |= remote is not None
         if is_due:
-            record = max(schedule.record, best_return)
+            record = max(schedule.record, float(played.returns[best]))
             schedule = schedule._replace(last_audit=schedule.played, record=record)
             if self._references and schedule.played >= REFERENCE_SPACING * schedule.last_reference:
                 schedule = schedule._replace(last_reference=schedule.played)
@@ -110,53 +112,75 @@ class AuditedPlayer:
         self.schedule = schedule
         return played
 
-    def _play(self, player: Player, episodes: Episodes) -> Played:
-        played = player.play(episodes)
-        self._tally.add(episodes.size, int(played.steps.sum()))
-        return played
+    def _play_once(self, episodes: Episodes) -> tuple[Played, Player | None]:
+        """Also returns the workers, if it was they that played."""
+        if self._workers is None or self._findings.renewal == Renewal.EACH_BATCH:
+            return self._here.play(episodes), None
+        workers = CountingPlayer(self._workers, self._tally)
+        played = workers.play(episodes)
+        return played, workers if self._workers.played_elsewhere else None
 
-    def _audit(self, episode: Episodes, outcome: Floats, workers: Workers | None) -> bool:
-        """Whether the batch can stand, going by its best episode and the rest of that series."""
-        is_first_on_workers = not self._workers_audited
-        self._workers_audited |= workers is not None
-        if not self._habits.repeatable:
-            if workers is None:
-                return True
-            many = Episodes.of(
-                episode.networks, episode.scaling, episode.starts[:1] * REPEATS, episode.step_limit
-            )
-            ours, theirs = (_outcomes(self._play(one, many)) for one in (self._here, workers))
-            return not clearly_differ(ours, theirs) or self._dismiss(workers, is_an_error=False)
+    def _audit(
+        self, episodes: Episodes, played: Played, best: int, remote: Player | None, is_due: bool
+    ) -> Cause | None:
+        """Replay the best episode, with the rest of its series, if that is called for."""
+        in_order = self._findings.renewal == Renewal.EACH_BATCH
+        is_routine = is_due and self._audits_here and not in_order
+        is_for_workers = remote is not None and (is_due or not self._workers_audited)
+        if not is_routine and not is_for_workers:
+            return None
+        bounds = self._findings.series_bounds(episodes)
+        after = bisect.bisect_right(bounds, best)
+        series = range(bounds[after - 1], bounds[after])
+        # A replay that only a run with workers has is not counted, so that all runs count alike.
+        with contextlib.nullcontext() if is_routine else self._tally.paused():
+            if self._findings.repeatable:
+                return self._compare(episodes.part(series), _outcomes(played)[series], remote)
+            return self._compare_samples(episodes.one(best), remote) if remote else None
 
-        if same(_outcomes(self._play(self._here, episode)), outcome):
-            return True
-        ours = self._in_new_env(self._here, episode)
-        if not same(self._in_new_env(self._here, episode), ours):
-            self._habits.repeatable = False
-            return True
-        if workers and not same(self._in_new_env(workers, episode), ours):
-            return self._dismiss(workers, self._workers_required and is_first_on_workers)
-        self._habits.require_order(self._notify)
-        return False
+    def _compare(self, series: Episodes, outcomes: Floats, remote: Player | None) -> Cause | None:
+        if same(_outcomes(self._here.play(series)), outcomes):
+            return None
+        ours = self._in_new_env(self._here, series)
+        if not same(self._in_new_env(self._here, series), ours):
+            self._findings.repeatable = False
+            return None
+        with self._tally.paused():
+            workers_differ = remote and not same(self._in_new_env(remote, series), ours)
+        return Cause.WORKERS if workers_differ else Cause.STATE
 
-    def _in_new_env(self, player: Player, episode: Episodes) -> Floats:
-        usual = self._habits.renewal
-        self._habits.renewal = Renewal.EACH_SERIES
+    def _compare_samples(self, episode: Episodes, remote: Player) -> Cause | None:
+        many = episode._replace(
+            start_of=episode.start_of.repeat(FEWEST_SAMPLES),
+            seats=episode.seats.repeat(FEWEST_SAMPLES, axis=0),
+        )
+        ours, theirs = (_outcomes(player.play(many)) for player in (self._here, remote))
+        return Cause.WORKERS if clearly_differ(ours, theirs) else None
+
+    def _in_new_env(self, player: Player, series: Episodes) -> Floats:
+        usual = self._findings.renewal
+        self._findings.renewal = Renewal.EACH_SERIES
         try:
-            return _outcomes(self._play(player, episode))
+            return _outcomes(player.play(series))
         finally:
-            self._habits.renewal = usual
+            self._findings.renewal = usual
 
-    def _dismiss(self, workers: Workers, is_an_error: bool) -> bool:
-        if is_an_error:
+    def _renew_more_often(self) -> None:
+        by_series = self._findings.renewal == Renewal.EACH_SERIES
+        renewal = Renewal.EACH_BATCH if by_series else Renewal.EACH_SERIES
+        self._findings.renew_at_least(renewal, self._notify)
+
+    def _dismiss_workers(self) -> None:
+        """If no work would be lost, workers that the user asked for are worth an error."""
+        if self._workers_required and not self._workers_audited and self._findings.repeatable:
             raise InputError(
                 f"{WORKERS_DIFFER}: make your edits inside a function that makes the environment, "
                 "or use workers=1"
             )
         self._notify(f"The run goes on without workers: {WORKERS_DIFFER}.")
+        assert self._workers is not None
+        self._workers.close()
         self._workers = None
-        workers.close()
-        return False
 
 
 def _outcomes(played: Played) -> Floats:

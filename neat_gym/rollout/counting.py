@@ -1,5 +1,7 @@
 """Counting what is simulated."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from neat_gym.rollout.episodes import Episodes, Played, Player
@@ -15,6 +17,19 @@ class Tally:
     def add(self, episodes: int, steps: int) -> None:
         self.episodes += episodes
         self.steps += steps
+
+    def counts(self) -> tuple[int, int]:
+        return self.episodes, self.steps
+
+    def set(self, counts: tuple[int, int]) -> None:
+        self.episodes, self.steps = counts
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave out what is played in this block."""
+        before = self.counts()
+        yield
+        self.set(before)
 
 
 class CountingPlayer:

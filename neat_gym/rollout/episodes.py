@@ -37,6 +37,8 @@ class Episodes(NamedTuple):
     step_limit: int
     winning_return: float = np.inf
     """Once an episode earns this, those after it may be dropped. Those before it never are."""
+    approximate: bool = False
+    """Whether to play the player's cheaper approximation of them, if it offers one."""
 
     @staticmethod
     def of(

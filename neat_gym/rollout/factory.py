@@ -90,6 +90,8 @@ class EnvFactory:
 
     def already_holds(self, env: Env) -> bool:
         """Whether it hands out this instance each time, as `lambda: env` does."""
+        if hasattr(self._maker, "cache_info"):  # `functools.cache`
+            return True
         maker = getattr(self._maker, "func", self._maker)  # that of a `functools.partial`
         held = [*self.keywords.values(), *getattr(self._maker, "args", ())]
         if inspect.isfunction(maker):

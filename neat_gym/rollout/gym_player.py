@@ -58,7 +58,9 @@ class GymPlayer:
         with isolated(self.exclusive), rewards:
             for episode, (network, start) in enumerate(pairs):
                 actor.select(network)
-                ending = play_episode(env, actor.act, episodes.starts[start], episodes.step_limit)
+                ending = play_episode(
+                    env, actor.act, episodes.starts[start], episodes.step_limit, self.exclusive
+                )
                 for column, value in zip(played, ending, strict=True):
                     column[episode] = value
                 if episodes.winning_return <= ending.total < math.inf:
@@ -83,9 +85,12 @@ class GymPlayer:
         return Trace(ending.total, ending.steps, *sums.tolist())
 
 
-def play_episode(env: Env, act: Policy, start: Start, step_limit: int) -> Ending:
+def play_episode(
+    env: Env, act: Policy, start: Start, step_limit: int, seed_globals: bool = True
+) -> Ending:
     """NaN anywhere ends the episode with a NaN return. The caller isolates it."""
-    seed_generators(start.seed)
+    if seed_globals:
+        seed_generators(start.seed)
     options = {} if start.state is None else {"options": start.options}
     observation, _ = env.reset(seed=start.seed, **options)
     total = 0.0

@@ -23,8 +23,8 @@ class EnvironmentExit(RuntimeError):
 def isolated(exclusive: bool = True) -> Iterator[None]:
     """Run an environment's code. All threads share the global generators, so they take turns.
 
-    Worker threads need not if the environment leaves the generators alone. They pass
-    `exclusive=False`, and the thread that waits for them calls `keeping_generators`.
+    Worker threads need not while the environment leaves the generators alone. They pass
+    `exclusive=False` and seed nothing, and the thread that waits for them watches for draws.
     """
     try:
         if exclusive:

@@ -1,9 +1,13 @@
 """The one instance of an environment that a process or thread keeps open."""
 
 import contextlib
+import copy
 import math
 import time
+import warnings
 from collections.abc import Iterator
+
+from gymnasium.utils import EzPickle
 
 from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.isolation import generators_were_used, isolated, seed_generators
@@ -19,17 +23,22 @@ class LocalEnv:
     The old one is closed first, since an emulator may allow only one instance in a process.
     """
 
+    made: Env
+    env: Env
+    """The same, without the wrappers that `gym.make` adds."""
+
     def __init__(self, factory: EnvFactory, seed: int = USUAL_SEED) -> None:
         self._factory = factory
         self.seconds_to_make = math.inf
         self.draws_when_made = False
         """Whether making it uses the global generators."""
         self._has_renewed = False
+        self._early_copy: Env | None = None
         self._make(seed)
         self.can_renew = not factory.ready_made and not factory.already_holds(self.made)
 
     def use(self) -> Env:
-        """The environment to play in, without the wrappers that `gym.make` adds."""
+        """The environment to play in."""
         self._is_new = False
         return self.env
 
@@ -42,15 +51,42 @@ class LocalEnv:
         self.close()
         try:
             self._make(seed)
-        except Exception:
+        except Exception as error:
             if self._has_renewed:
                 raise
             # It allows one instance even after `close`, so the old one must serve.
             self.can_renew = False
             self._is_open = True
+            warnings.warn(
+                f"{self._factory.label} cannot be made a second time ({error}), so the instance "
+                "that was closed is used again. If that fails, pass the environment ready made.",
+                stacklevel=2,
+            )
         else:
             self._has_renewed = True
             self.can_renew = self.made.unwrapped is not old
+
+    def keep_early_copy(self) -> None:
+        """If no new instance can be had, keep a copy of this one as it is now, where possible."""
+        if self.can_renew or self._early_copy is not None:
+            return
+        with contextlib.suppress(Exception):  # it may hold a socket, a lock or a window
+            self._early_copy = _copy_of(self.env)
+
+    @property
+    def has_early_copy(self) -> bool:
+        return self._early_copy is not None
+
+    @contextlib.contextmanager
+    def using_early_copy(self) -> Iterator[None]:
+        """Let players use that copy in this block, which leaves it as it was."""
+        assert self._early_copy is not None
+        usual = self.env
+        self.env = _copy_of(self._early_copy)
+        try:
+            yield
+        finally:
+            self.env = usual
 
     def render_as(self, mode: str | None) -> None:
         """Most environments take their render mode only when they are made."""
@@ -74,7 +110,7 @@ class LocalEnv:
             self._is_open = True
             self.seconds_to_make = min(self.seconds_to_make, time.perf_counter() - began)
             self.draws_when_made = generators_were_used(seed)
-        self.env: Env = peel(self.made)[0]
+        self.env = peel(self.made)[0]
         self._seed: int = seed
         self._is_new = True
 
@@ -86,3 +122,9 @@ class LocalEnv:
             # Games often end `close` with `sys.exit()`.
             with isolated(), contextlib.suppress(SystemExit):
                 self.made.close()
+
+
+def _copy_of(env: Env) -> Env:
+    """Copying an `EzPickle` would make a new simulator without any edits, so it is shared."""
+    core = env.unwrapped
+    return copy.deepcopy(env, {id(core): core} if isinstance(core, EzPickle) else {})

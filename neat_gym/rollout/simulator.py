@@ -24,7 +24,8 @@ from neat_gym.rollout.isolation import isolated
 from neat_gym.rollout.lane_player import LanePlayer
 from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.references import References
-from neat_gym.rollout.renewal import Habits, NewEnvPlayer, Notify, Renewal, RenewingPlayer
+from neat_gym.rollout.renewal import Findings, NewEnvPlayer, Notify, Renewal, RenewingPlayer
+from neat_gym.rollout.tracing import Tracer
 from neat_gym.rollout.twins import compiled_form, is_built_in
 from neat_gym.rollout.worker_player import WorkerPlayer, WorkersWherePaying, worker_spec
 
@@ -53,7 +54,7 @@ class Simulator:
         self.factory = factory
         self.notify = notify
         self.tally = Tally()
-        self.habits = Habits()
+        self.findings = Findings()
         if workers is not None:
             workers = whole_number("workers", workers, 1, MAX_WORKERS)
         elif hasattr(executor, "nthreads"):  # a Dask client
@@ -91,16 +92,16 @@ class Simulator:
         self.exact: Player = CountingPlayer(
             real if self.fast_is_exact else NewEnvPlayer(real, local), self.tally
         )
-        self._references = References(local, real, self.habits, self.tally, self.notify)
-        here = RenewingPlayer(here, local, self.habits) if self._needs_checks else here
+        self._references = References(Tracer(local, real, self.tally), self.findings, self.notify)
+        here = RenewingPlayer(here, local, self.findings) if self._needs_checks else here
         self._audited = AuditedPlayer(
             here,
             self._choose_workers(here, workers, executor, compiled is not None),
             self._references if self._needs_checks else None,
-            self.habits,
+            self.findings,
             self.tally,
             self.notify,
-            replays_here=compiled is None and local.can_renew,
+            audits_here=compiled is None and local.can_renew,
             workers_required=workers is not None or executor is not None,
         )
         is_audited = self._needs_checks or executor is not None
@@ -115,7 +116,7 @@ class Simulator:
 
         def start() -> WorkerPlayer:
             spec = worker_spec(self.factory, self.info.spaces, compiled)
-            return WorkerPlayer(spec, self.habits, count, executor)
+            return WorkerPlayer(spec, self.findings, count, executor)
 
         by_default = workers is None and executor is None
         chosen: Workers = WorkersWherePaying(here, start, self.notify) if by_default else start()
@@ -136,7 +137,7 @@ class Simulator:
         if not self._needs_checks or self.info.normalises_rewards:
             return self.exact
         self._references.add(network, scaling, step_limit)
-        is_stateless = self.habits.repeatable and self.habits.renewal == Renewal.NEVER
+        is_stateless = self.findings.repeatable and self.findings.renewal == Renewal.NEVER
         return self.fast if is_stateless else self.exact
 
     def references_differ(self) -> bool:
@@ -148,7 +149,7 @@ class Simulator:
 
     def play_policy(self, act: Policy, start: Start, step_limit: int) -> None:
         """One episode of the real environment, in this process."""
-        if self.habits.renewal != Renewal.NEVER:
+        if self.findings.renewal != Renewal.NEVER:
             self._local.renew(start.seed)
         with isolated():
             self.tally.add(1, play_episode(self._local.use(), act, start, step_limit).steps)
@@ -156,11 +157,12 @@ class Simulator:
     def play_within(self, episodes: Episodes, seconds: float) -> Floats:
         """As `exact` would, but only as many of one network's episodes as end in time.
 
-        There is no time to look for drift, so there are none if the environment may have drifted.
+        There is no time to look for drift, so there are none if there are signs of it.
         """
         deadline = time.monotonic() + seconds
         slow_to_make = self._local.can_renew and self._local.seconds_to_make > seconds
-        if slow_to_make or self._references.keeps_lasting_state:
+        may_have_drifted = self.findings.has_drifted or self._local.has_early_copy
+        if slow_to_make or may_have_drifted:
             return np.empty(0)
         self._local.renew(episodes.starts[0].seed)
         actor = self._gym_player.actor(episodes)
@@ -185,7 +187,7 @@ class Simulator:
     def state(self) -> State:
         return {
             "tally": vars(self.tally).copy(),
-            "habits": vars(self.habits).copy(),
+            "findings": vars(self.findings).copy(),
             "audits": self._audited.schedule._asdict(),
             "references": self._references.state(),
         }
@@ -193,8 +195,8 @@ class Simulator:
     def restore(self, state: State, like: Networks) -> None:
         """`like` are networks of the same run. The players hold these objects, so they stay."""
         vars(self.tally).update(vars(Tally(**state["tally"])))
-        vars(self.habits).update(vars(Habits(**state["habits"])))
-        self.habits.renewal = Renewal(self.habits.renewal)
+        vars(self.findings).update(vars(Findings(**state["findings"])))
+        self.findings.renewal = Renewal(self.findings.renewal)
         self._audited.schedule = AuditSchedule(**state["audits"])
         self._references.restore(state["references"], like)
 

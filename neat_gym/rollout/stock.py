@@ -20,7 +20,7 @@ from neat_gym.rollout.attributes import attributes_of, shadowed_names
 from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.isolation import isolated
 from neat_gym.rollout.local_env import LocalEnv
-from neat_gym.rollout.wrappers import ADDED_BY_MAKE, layers, leaves_rewards_alone, shortest_limit
+from neat_gym.rollout.wrappers import is_added_by_make, layers, leaves_rewards_alone, shortest_limit
 
 RENDERING_KEYWORDS = {
     "render_mode",
@@ -160,7 +160,7 @@ def _difference_from_stock(local: LocalEnv, spec: EnvSpec, registered: EnvSpec) 
 
 
 def _own_layers(env: Env) -> list[Env]:
-    return [layer for layer in layers(env) if type(layer) not in ADDED_BY_MAKE]
+    return [layer for layer in layers(env) if not is_added_by_make(layer)]
 
 
 def _parameters(stock: Env) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The code that runs on a worker: a process of ours, or any executor's process or thread."""
 
 import functools
+import os
+import platform
 import secrets
 import threading
 import time
@@ -16,10 +18,15 @@ from neat_gym.rollout.episodes import Episodes, Played, Player
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.lane_player import LanePlayer
 from neat_gym.rollout.local_env import LocalEnv
-from neat_gym.rollout.renewal import Habits, RenewingPlayer
+from neat_gym.rollout.renewal import Findings, RenewingPlayer
 from neat_gym.rollout.twins import compiled_form
 
 SECONDS_TO_RELEASE = 0.01
+
+
+def this_process() -> tuple[int, str]:
+    """An id alone can recur on another machine."""
+    return os.getpid(), platform.node()
 
 
 class WorkerSpec(NamedTuple):
@@ -31,6 +38,8 @@ class WorkerSpec(NamedTuple):
     pickled_spaces: bytes
     pickled_registrations: list[bytes]
     compiled: bool
+    parent: tuple[int, str]
+    """Its `this_process()`."""
 
 
 class _OpenEnv:
@@ -38,6 +47,7 @@ class _OpenEnv:
 
     def __init__(self, spec: WorkerSpec) -> None:
         self.token = spec.token
+        self._in_parent = spec.parent == this_process()
         self.id = secrets.token_hex(8)
         for registration in map(cloudpickle.loads, spec.pickled_registrations):
             gym.registry.setdefault(registration.id, registration)
@@ -51,16 +61,16 @@ class _OpenEnv:
         if compiled is not None:
             self._player = LanePlayer.of(self.local, compiled)
 
-    def play(self, episodes: Episodes, habits: Habits) -> Played:
-        self._gym_player.exclusive = habits.draws_globally
-        return RenewingPlayer(self._player, self.local, habits).play(episodes)
+    def play(self, episodes: Episodes, findings: Findings) -> Played:
+        self._gym_player.exclusive = findings.draws_globally or not self._in_parent
+        return RenewingPlayer(self._player, self.local, findings).play(episodes)
 
 
 _open: dict[int, _OpenEnv] = {}
 """By thread."""
 
 
-def play(spec: WorkerSpec, episodes: Episodes, habits: Habits) -> tuple[Played, str]:
+def play(spec: WorkerSpec, episodes: Episodes, findings: Findings) -> tuple[Played, str]:
     """Also returns the id of the environment that it leaves open, for `release`."""
     thread = threading.get_ident()
     if thread in _open and _open[thread].token != spec.token:
@@ -68,7 +78,7 @@ def play(spec: WorkerSpec, episodes: Episodes, habits: Habits) -> tuple[Played, 
     if thread not in _open:
         _close_at_exit()
         _open[thread] = _OpenEnv(spec)
-    return _open[thread].play(episodes, habits), _open[thread].id
+    return _open[thread].play(episodes, findings), _open[thread].id
 
 
 def release(token: str) -> str | None:

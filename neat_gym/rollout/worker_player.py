@@ -17,8 +17,8 @@ from neat_gym.rollout import worker
 from neat_gym.rollout.env_info import Spaces
 from neat_gym.rollout.episodes import Episodes, Played, Player
 from neat_gym.rollout.factory import EnvFactory, local_registrations
-from neat_gym.rollout.isolation import keeping_generators
-from neat_gym.rollout.renewal import Habits, Notify
+from neat_gym.rollout.isolation import generators_were_used, keeping_generators, seed_generators
+from neat_gym.rollout.renewal import Findings, Notify
 
 ATTEMPTS = 4
 SECONDS_BEFORE_STARTING = 1.0
@@ -41,7 +41,12 @@ def worker_spec(factory: EnvFactory, spaces: Spaces, compiled: bool) -> worker.W
             f"the environment cannot be sent to workers ({error}): use workers=1"
         ) from error
     return worker.WorkerSpec(
-        secrets.token_hex(8), pickled, cloudpickle.dumps(spaces), local_registrations(), compiled
+        secrets.token_hex(8),
+        pickled,
+        cloudpickle.dumps(spaces),
+        local_registrations(),
+        compiled,
+        worker.this_process(),
     )
 
 
@@ -53,12 +58,12 @@ class WorkerPlayer:
     def __init__(
         self,
         spec: worker.WorkerSpec,
-        habits: Habits,
+        findings: Findings,
         workers: int,
         executor: Executor | None = None,
     ) -> None:
         self._spec = spec
-        self._habits = habits
+        self._findings = findings
         self._workers = workers
         self._users_executor = executor
         self._own_pool: Executor | None = None
@@ -72,18 +77,29 @@ class WorkerPlayer:
         if executor is None:
             executor = self._own_pool = process_pool(self._workers)
         self._has_submitted = True
-        return executor.submit(worker.play, self._spec, episodes, dataclasses.replace(self._habits))
+        return executor.submit(
+            worker.play, self._spec, episodes, dataclasses.replace(self._findings)
+        )
 
     def play(self, episodes: Episodes) -> Played:
+        if self._users_executor is None or self._findings.draws_globally:
+            return self._spread(episodes)
+        # The workers may be threads of this process, which share its generators.
+        with keeping_generators():
+            seed_generators(0)
+            played = self._spread(episodes)
+            self._findings.draws_globally = generators_were_used(0)
+        return self._spread(episodes) if self._findings.draws_globally else played
+
+    def _spread(self, episodes: Episodes) -> Played:
         began = time.perf_counter()
-        bounds = self._habits.series_bounds(episodes)
+        bounds = self._findings.series_bounds(episodes)
         n_series = len(bounds) - 1
         chunks = [range(bounds[own.start], bounds[own.stop]) for own in self._chunks(n_series)]
         finished: dict[range, Played] = {}
         for _ in range(ATTEMPTS):
             try:
-                with keeping_generators():  # the workers may be threads of this process
-                    self._play_chunks(episodes, chunks, finished)
+                self._play_chunks(episodes, chunks, finished)
                 break
             except BrokenExecutor as error:
                 death = error

@@ -11,7 +11,7 @@ from gymnasium import wrappers
 from neat_gym.rollout.factory import Env
 
 ADDED_BY_MAKE = (wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.TimeLimit)
-ONLOOKERS = (
+RECORDERS = (
     wrappers.RecordEpisodeStatistics,
     wrappers.RecordVideo,
     wrappers.RenderCollection,
@@ -24,10 +24,10 @@ LEAVING_REWARDS_ALONE = (
     gym.ObservationWrapper,
     gym.ActionWrapper,
     wrappers.FrameStackObservation,
-    *ONLOOKERS,
+    *RECORDERS,
 )
-ENFORCED_INSIDE = 2**62
-"""The step limit of an environment whose `TimeLimit` lies under other wrappers."""
+NO_OUTER_LIMIT = 2**62
+"""What a player applies if the `TimeLimit` lies under other wrappers, and so enforces itself."""
 
 
 def layers(env: Env) -> Iterator[Env]:
@@ -38,10 +38,15 @@ def layers(env: Env) -> Iterator[Env]:
         yield env
 
 
+def is_added_by_make(layer: Env) -> bool:
+    """And still does only what it was added for: its methods can be replaced on the instance."""
+    return type(layer) in ADDED_BY_MAKE and not vars(layer).keys() & {"step", "reset"}
+
+
 def peel(env: Env) -> tuple[Env, float]:
     """The environment without the outer wrappers that `gym.make` adds, and their step limit."""
     limit = math.inf
-    while type(env) in ADDED_BY_MAKE:
+    while is_added_by_make(env):
         limit = min(limit, _limit_of(env))
         env = env.env  # type: ignore[attr-defined]
     return env, limit
@@ -57,7 +62,7 @@ def step_limit_of(env: Env) -> int | None:
     outer = peel(env)[1]
     if outer < math.inf:
         return int(outer)
-    return ENFORCED_INSIDE if shortest_limit(env) < math.inf else None
+    return NO_OUTER_LIMIT if shortest_limit(env) < math.inf else None
 
 
 def _limit_of(layer: Env) -> float:

@@ -35,7 +35,8 @@ class Champion(NamedTuple):
     """Just one."""
     scaling: Floats
     returns: Floats = NO_RETURNS
-    """On the first episodes of its block, or its fitness if the task is deterministic."""
+    """What it is compared by: its returns on the first episodes of its block. In a deterministic
+    task that is one return, its fitness."""
     block: int = 0
     """The block of judging seeds that validates it. No policy has seen the next one."""
 

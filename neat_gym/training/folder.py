@@ -159,7 +159,7 @@ class RunFolder:
             # The history comes first, so that a checkpoint never has generations that it lacks.
             self._append_history(history, *logged)
         with replacing_together():
-            write_state(self.path / CHECKPOINT, "checkpoint", run.state() | run.identity())
+            self.save_checkpoint(run.state() | run.identity())
             if logged is None and history:
                 lines = _as_lines(history)
                 with replacing(self.path / HISTORY) as file:
@@ -170,6 +170,9 @@ class RunFolder:
         if self._holds_another:
             self._holds_another = False
             (self.path / REPORT_NAME).unlink(missing_ok=True)
+
+    def save_checkpoint(self, state: State) -> None:
+        write_state(self.path / CHECKPOINT, "checkpoint", state)
 
     def _append_history(self, history: list[HistoryEntry], n_logged: int, size: int) -> None:
         """Can be called again after failing halfway."""

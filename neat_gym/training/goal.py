@@ -86,6 +86,8 @@ class TargetReturn(Goal):
         self._episodes_needed = 1 if deterministic else SCORED_EPISODES
         self._score_by = math.inf
         """The episode count at which a champion that is not clear of the target is scored."""
+        self._wait_until = 0
+        """The episode count before which there is no point in another score."""
 
     def verdict(self, score: Score, checks: dict[str, Check]) -> bool | None:
         if len(score.returns) < self._episodes_needed:
@@ -99,8 +101,8 @@ class TargetReturn(Goal):
                 return champion
             is_clear = champion.mean - MARGIN * standard_error_of(champion.returns) >= self.target
         episodes = scorer.simulator.tally.episodes
-        self._score_by = min(self._score_by, 2 * episodes)
-        is_due = is_clear or episodes >= self._score_by
+        self._score_by = min(self._score_by, 2 * episodes)  # when the run has doubled in length
+        is_due = episodes >= (self._wait_until if is_clear else self._score_by)
         return self.confirm(champion, scorer) if is_due else champion
 
     def confirm(self, champion: Champion, scorer: Scorer) -> Champion:
@@ -108,10 +110,12 @@ class TargetReturn(Goal):
         score = scorer.score(champion, self.target)
         self.solved = bool(self.verdict(score, {}))
         seemed_solved = mean_of(score.returns) >= self.target or champion.mean >= self.target
-        if self.solved or (score.caveat is not None and seemed_solved):
+        if self.solved or (score.is_final and seemed_solved):
             self.ends_run = True
             self.score = score
             return champion
+        if score.caveat is not None:  # validation cannot see that, and would ask again at once
+            self._wait_until = 2 * scorer.simulator.tally.episodes
         # It fell short, so these episodes become the validation ones: the old were overfitted.
         returns = score.returns[:0] if self.validation_target is None else score.returns
         return champion._replace(returns=returns, block=score.block)
@@ -120,11 +124,12 @@ class TargetReturn(Goal):
         self.solved = bool(self.verdict(score, {}))
 
     def state(self) -> State:
-        return super().state() | {"score_by": self._score_by}
+        return super().state() | {"score_by": self._score_by, "wait_until": self._wait_until}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._score_by = state.get("score_by", math.inf)
+        self._wait_until = state.get("wait_until", 0)
 
 
 class TaskTest(Goal):

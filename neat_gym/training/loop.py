@@ -40,6 +40,7 @@ class TrainingLoop:
             self._evolve(callbacks)
             self._save()
             result = self._result(self._conclude(), interrupted=False)
+            self._remember_drift()
         except BaseException as error:
             self._undo_partial_generation()
             if not _is_interrupt(error):
@@ -133,6 +134,14 @@ class TrainingLoop:
         score = run.goal.score or run.scorer.score(run.champion, run.goal.target)
         run.goal.take_final_score(score)
         return score
+
+    def _remember_drift(self) -> None:
+        """The final score may find drift after the last checkpoint. Resuming must know of it, or
+        it would take the drifted task for an edited one."""
+        if self._folder and self.run.simulator.findings.has_drifted:
+            state, _ = self._whole_state
+            state["simulator"]["findings"]["has_drifted"] = True
+            self._folder.save_checkpoint(state | self.run.identity())
 
     def _quick_score(self) -> Score:
         run = self.run

@@ -40,9 +40,9 @@ def checkpoint_from_version_1(old: State) -> State:
         "scaler": {"scaling": old["scaling"], "moments": old["moments"]},
         "simulator": {
             "tally": {"episodes": episodes, "steps": steps},
-            "habits": {},
+            "findings": {},
             "audits": {},
-            "references": {"keeps_lasting_state": False, "episodes": []},
+            "references": [],
         },
         "forecast": {"generation_steps": 0.0, "episode_steps": 0.0},
         "starts_used": starts_used,

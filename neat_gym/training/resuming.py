@@ -1,7 +1,7 @@
 """Checking what a checkpoint holds against the environment as it is today."""
 
 from neat_gym.rollout.episodes import Episodes
-from neat_gym.rollout.references import same
+from neat_gym.rollout.tracing import same
 from neat_gym.training import seeds
 from neat_gym.training.champion import NO_RETURNS, Champion
 from neat_gym.training.restarts import RestartPolicy
@@ -19,38 +19,41 @@ def reconcile(run: Run, target: float | None) -> None:
 
     If nothing has changed, the run is left exactly as it was: these replays are not counted.
     """
-    simulator = run.simulator
-    like = run.search.ask()
-    champion = run.champion
+    if target is None:
+        target = run.chosen_target
+    is_stale = _drop_stale_results(run)
     had_ended = run.goal.ends_run
-    with simulator.off_the_record(like):
-        references_differ = simulator.references_differ()
-        returns_differ = champion is not None and not _returns_repeat(run, champion)
-        # Where no seed fixes an episode, other returns are no sign of another task.
-        changed = references_differ or (returns_differ and simulator.habits.repeatable)
+    if not is_stale and not had_ended and target == run.chosen_target:
+        return
+    run.aim_anew(target)
+    if run.champion is None:
+        return
+    if had_ended:  # if nothing has changed, this plays the very episodes that ended the run
+        with run.simulator.off_the_record(run.search.ask()):
+            run.champion = run.goal.confirm(run.champion, run.scorer)
+    if run.deterministic and not run.goal.ends_run:
+        # No selector validates such a champion, so it gets its return here.
+        unscored = run.champion._replace(returns=NO_RETURNS)
+        scored = unscored._replace(returns=run.scorer.score(unscored, None).returns)
+        run.champion = run.goal.check(scored, run.scorer)
 
-    if changed:
+
+def _drop_stale_results(run: Run) -> bool:
+    """Returns whether there were any."""
+    simulator = run.simulator
+    with simulator.off_the_record(run.search.ask()):
+        references_differ = simulator.references_differ()
+        returns_differ = run.champion is not None and not _returns_repeat(run, run.champion)
+    # Where no seed fixes an episode, other returns are no sign of another task.
+    if references_differ or (returns_differ and simulator.findings.repeatable):
         simulator.notify(CHANGED)
         simulator.forget_references()
         run.search.forget_fitness()
         run.restarts = RestartPolicy()
-    is_new_target = target is not None and target != run.chosen_target
-    is_stale = changed or returns_differ
-    if had_ended or is_new_target or is_stale:
-        run.aim_anew(target if is_new_target else run.chosen_target)
-    if champion is None:
-        return
-
-    if is_stale:
-        champion = champion._replace(returns=NO_RETURNS)
-    if had_ended:  # if nothing has changed, this plays the very episodes that ended the run
-        with simulator.off_the_record(like):
-            champion = run.goal.confirm(champion, run.scorer)
-    if run.deterministic and not run.goal.ends_run and (is_stale or is_new_target or had_ended):
-        champion = champion._replace(returns=NO_RETURNS)
-        champion = champion._replace(returns=run.scorer.score(champion, None).returns)
-        champion = run.goal.check(champion, run.scorer)
-    run.champion = champion
+    is_stale = references_differ or returns_differ
+    if is_stale and run.champion is not None:
+        run.champion = run.champion._replace(returns=NO_RETURNS)
+    return is_stale
 
 
 def _returns_repeat(run: Run, champion: Champion) -> bool:

@@ -15,6 +15,7 @@ from neat_gym.training.champion import Champion, mean_of
 SCORED_EPISODES = seeds.BLOCK
 OVERTIME = 10
 """An episode that the step limit cut is played again with this many times the limit."""
+LEAST_OVERTIME = 10_000
 SCORES_IF_ORDER_MATTERS = 3
 SCORES_TO_SOLVE_IF_ORDER_MATTERS = 8
 """Under a normaliser, the first episode can decide all the rest, so one score is one draw."""
@@ -34,6 +35,8 @@ class Score(NamedTuple):
     returns: Floats
     caveat: str | None = None
     """Why it cannot count as solving the task, however high it is."""
+    is_final: bool = False
+    """Whether more training cannot remove the caveat."""
     block: int = 0
     """The block of judging seeds that it is from."""
 
@@ -42,29 +45,36 @@ def play_whole(
     player: Player, info: EnvInfo, episodes: Episodes, limit: StepLimit, target: float | None
 ) -> tuple[Score, Ints]:
     """The score and the episodes' lengths. Our own step limit must not hide how episodes end."""
-    played = player.play(episodes)
-    if info.step_limit is not None or not played.cut.any():
-        return Score(played.returns), played.steps
-    caveat = None
+    limited = player.play(episodes)
+    if info.step_limit is not None or not limited.cut.any():
+        return Score(limited.returns), limited.steps
     goal = math.inf if target is None else target
-    seems_solved = mean_of(played.returns) >= goal
+    seems_solved = mean_of(limited.returns) >= goal
+
+    whole = limited
     if seems_solved or not limit.is_chosen:
-        longer = episodes._replace(step_limit=OVERTIME * limit.steps)
-        if not player.play(longer.one(int(played.cut.argmax()))).cut[0]:
-            episodes = longer
-            played = player.play(episodes)
-    if seems_solved and mean_of(played.returns) < goal:
+        longer = episodes._replace(step_limit=max(OVERTIME * limit.steps, LEAST_OVERTIME))
+        ends_later = not player.play(longer.one(int(limited.cut.argmax()))).cut[0]
+        if ends_later:
+            whole = player.play(longer)
+    score = Score(whole.returns)
+
+    # Going on has cost reward, so those that are still cut cannot be taken at their word.
+    is_misleading = mean_of(whole.returns) < mean_of(limited.returns)
+    if seems_solved and mean_of(whole.returns) < goal:
         caveat = (
             f"The target is met only in the first {limit.steps:,} steps, and episodes last longer. "
             "To train on whole ones, raise the setting step_limit."
         )
-    elif played.cut.any() and not limit.is_chosen:
+        score = score._replace(caveat=caveat, is_final=True)
+    elif whole.cut.any() and (is_misleading or not limit.is_chosen):
         caveat = (
-            f"{played.cut.sum()} of {episodes.size} episodes had not ended after "
-            f"{episodes.step_limit:,} steps, so the score is not of whole episodes. If they never "
+            f"{whole.cut.sum()} of {episodes.size} episodes had not ended after "
+            f"{whole.steps.max():,} steps, so the score is not of whole episodes. If they never "
             "end, say how long one is, with a TimeLimit or the setting step_limit."
         )
-    return Score(played.returns, caveat), played.steps
+        score = score._replace(caveat=caveat, is_final=bool(limited.cut.all()))
+    return score, whole.steps
 
 
 class Scorer:
@@ -92,10 +102,10 @@ class Scorer:
             if target is not None and not mean_of(scores[-1].returns) >= target:
                 break
         worst = min(scores, key=lambda score: np.nan_to_num(mean_of(score.returns), nan=-np.inf))
-        return worst._replace(caveat=drift or worst.caveat)
+        return worst._replace(caveat=drift, is_final=True) if drift else worst
 
     def repeats(self, target: float | None) -> int:
-        if not self.simulator.habits.order_matters:
+        if not self.simulator.findings.order_matters:
             return 1
         return SCORES_IF_ORDER_MATTERS if target is None else SCORES_TO_SOLVE_IF_ORDER_MATTERS
 
@@ -122,7 +132,8 @@ class Scorer:
         if self._deterministic and len(champion.returns) <= 1:
             score = play(1)
             # If this differs from the fitness by more than rounding, the task is noisy after all.
-            if np.isclose(score.returns, champion.returns, equal_nan=True).all():
+            fitness = champion.returns if len(champion.returns) else score.returns
+            if np.isclose(score.returns[0], fitness[0], equal_nan=True):
                 return score
         return play(SCORED_EPISODES)
 

@@ -81,6 +81,18 @@ def test_a_champion_that_still_solves_the_edited_task_needs_no_more_training(tmp
     assert resumed.score == pytest.approx(first.score + 4)
 
 
+def test_an_edited_instance_with_a_harmless_counter_has_not_drifted(tmp_path):
+    class Counting(Editable):
+        total_steps = 0
+
+        def pay(self, action):
+            self.total_steps += 1
+            return super().pay(action)
+
+    neat_gym.train(Counting(cost=1.0), seed=0, target=-0.3, max_evaluations=50, out=tmp_path)
+    assert neat_gym.resume(tmp_path, env=Counting(), max_evaluations=1000).solved
+
+
 def test_the_command_does_not_pass_a_run_whose_reward_was_edited(tmp_path):
     file = tmp_path / "my_env.py"
     source = "from support import Aim\nclass Mine(Aim):\n    goal = {}\n"

@@ -4,9 +4,11 @@ import functools
 import itertools
 import json
 import math
+import os
 import random
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -56,8 +58,8 @@ class Curriculum(Aim):
 
 
 def hidden_curriculum():
-    """Its count is in a closure, where only a replay can find it."""
-    steps = itertools.count()
+    """Its count is in an iterator, where only a replay can find it."""
+    steps = iter(range(10**9))
     return wrappers.TransformReward(Aim(), lambda reward: reward + (next(steps) > 600))
 
 
@@ -79,19 +81,33 @@ def test_such_a_run_is_the_same_on_workers_and_when_resumed(make, tmp_path):
     assert comparable(resumed) == comparable(straight)
 
 
+def test_state_inside_a_simulator_costs_neither_the_workers_nor_exactness(tmp_path):
+    class Rounding(Aim):
+        def __init__(self):
+            self.world = iter(range(10**9))
+
+        def pay(self, action):
+            (tmp_path / str(os.getpid())).touch()
+            return super().pay(action) + 1e-9 * next(self.world)
+
+    one, two = (neat_gym.train(Rounding, seed=0, workers=n, max_evaluations=60) for n in (1, 2))
+    assert comparable(one) == comparable(two) and len(list(tmp_path.iterdir())) > 1
+
+
 def test_an_environment_that_cycles_through_its_levels_is_trained_on_all_of_them():
     class Levels(Aim):
         resets = 0
 
         def reset(self, **keywords):
-            self.goal = -0.5 if self.resets // 40 % 2 else 0.5
+            self.level = self.resets // 50 % 2
+            self.goal = (0.5, -0.3)[self.level]
             self.resets += 1
             return super().reset(**keywords)
 
         def observe(self):
-            return np.array([1.0, self.goal], np.float32)
+            return np.eye(2, dtype=np.float32)[self.level]
 
-    assert neat_gym.train(Levels, seed=0, target=-0.4, max_evaluations=3000).solved
+    assert neat_gym.train(Levels, seed=0, target=-0.05, max_evaluations=3000).solved
 
 
 def test_a_normalised_cart_pole_gets_a_champion_that_works():
@@ -138,6 +154,37 @@ def test_drift_that_no_new_environment_undoes_is_not_called_solved(wrap, ready_m
     assert result.score > 3 and not result.solved and "drifted" in result.caveat
     assert result.evaluations < 4000
     assert not neat_gym.resume(tmp_path, env=env).solved
+
+
+def test_drift_that_only_the_final_score_finds_is_remembered_on_resuming(tmp_path):
+    home = SimpleNamespace(resets=0)
+    env = functools.partial(Curriculum, 150, home)
+    assert neat_gym.train(env, seed=0, max_evaluations=200, out=tmp_path).caveat
+    resumed = neat_gym.resume(tmp_path, env=env, target=3, max_evaluations=1000)
+    assert resumed.score > 3 and not resumed.solved
+
+
+def test_a_ready_made_curriculum_that_pays_only_late_experts_has_drifted():
+    class ForExperts(Curriculum):
+        def pay(self, action):
+            miss = abs(action - self.goal)
+            return -miss + (self.home.resets > self.after and miss < 0.02)
+
+    result = neat_gym.train(ForExperts(after=20), seed=0, target=2, max_evaluations=3000)
+    assert result.score > 2 and not result.solved
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("keeps_generator", [False, True])
+def test_noise_with_few_outcomes_is_not_drift(keeps_generator, seed):
+    class Slippery(Aim):
+        def __init__(self):
+            self.rng = np.random.default_rng() if keeps_generator else None
+
+        def pay(self, action):
+            return super().pay(action) - 0.1 * (np.random.default_rng(self.rng).random() < 0.03)
+
+    assert neat_gym.train(Slippery, seed=seed, target=-0.5, max_evaluations=2000).solved
 
 
 def test_a_ready_made_normaliser_has_drifted_in_train_and_in_evaluate():
@@ -271,6 +318,7 @@ def default_limit_of_20(monkeypatch):
     [
         (20, 40, None, False, -40),
         (20, 40, Config(step_limit=20), False, -40),
+        (5, 80, Config(step_limit=5), False, -220),
         (40, 40, None, True, 40),
         (20, 20, None, True, 20),
         (math.inf, math.inf, None, False, 20),
@@ -281,10 +329,29 @@ def test_an_episode_that_our_limit_cut_is_not_passed_off_as_whole(
     turn, length, config, solved, score
 ):
     make = functools.partial(Souring, turn, length)
-    result = neat_gym.train(make, seed=0, target=20, config=config)
+    result = neat_gym.train(make, seed=0, target=min(turn, 20), config=config)
     found = neat_gym.evaluate(result.agent, make)
     assert (result.solved, result.score) == (found.solved, found.mean) == (solved, score)
     assert result.generations == 1 and (result.caveat is None) == solved
+
+
+@pytest.mark.usefixtures("default_limit_of_20")
+def test_training_goes_on_while_a_better_policy_could_end_the_cut_episodes():
+    class EndsOnSuccess(Aim):
+        def reset(self, **keywords):
+            started = super().reset(**keywords)
+            self.tolerance = self.np_random.uniform(0.01, 0.6)
+            return started
+
+        def step(self, action):
+            hit = abs(action[0] - self.goal) < self.tolerance
+            return np.ones(2, np.float32), float(hit), hit, False, {}
+
+        def observe(self):
+            return np.ones(2, np.float32)
+
+    result = neat_gym.train(EndsOnSuccess, seed=0, target=0.1, max_evaluations=5000)
+    assert result.solved and result.score == 1
 
 
 class Keyed(Aim):
@@ -348,6 +415,20 @@ def test_a_seed_fixes_a_run_that_draws_from_the_global_generators(tilt, tmp_path
             assert global_generators() == before
             runs.append((comparable(result), score))
     assert runs[0] == runs[1] == runs[2]
+
+
+def test_threads_take_turns_once_the_environment_first_draws_from_them():
+    class DrawsLate(Aim):
+        def pay(self, action):
+            time.sleep(0)
+            return super().pay(action) + (random.random() if abs(action - 0.5) < 0.05 else 0)
+
+    with ThreadPoolExecutor(3) as threads:
+        runs = [
+            comparable(neat_gym.train(DrawsLate, seed=0, max_evaluations=200, **how))
+            for how in ({"workers": 1}, {"executor": threads, "workers": 3})
+        ]
+    assert runs[0] == runs[1]
 
 
 def test_a_callback_draws_from_the_callers_own_stream():

@@ -40,6 +40,13 @@ def edited(name, **attributes):
     return env
 
 
+def patched_outside():
+    env = gym.make(CAR)
+    step = env.step
+    env.step = lambda action: step(action)
+    return env
+
+
 def heavier_hopper():
     env = gym.make("Hopper-v5")
     env.unwrapped.model.body_mass[1] *= 2
@@ -87,6 +94,7 @@ def threshold_of(env, **keywords):
         (lambda: edited("Acrobot-v1", LINK_MASS_1=0.1), {}, "LINK_MASS_1 is edited"),
         (lambda: edited("Acrobot-v1", _terminal=lambda: True), {}, "_terminal is edited"),
         (edited(CAR, force=0.01), {}, "force is edited"),
+        (patched_outside, {}, "wrapper TimeLimit"),
         (heavier_hopper, {}, "model is edited"),
         (paying_for_holes, {}, r"P[14][2][0]"),
     ],
