@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -32,8 +32,15 @@ from neat_gym.rollout.worker_player import WorkerPlayer, WorkersWherePaying, wor
 MAX_WORKERS = 10_000
 
 
-def warn(text: str) -> None:
-    warnings.warn(text, stacklevel=2)
+class Notes(NamedTuple):
+    """Where a run says things. `train` passes others when it shows progress."""
+
+    warn: Notify = warnings.warn
+    """For what users should know even if they asked for no output."""
+    inform: Notify = lambda text: None
+
+
+WARNINGS_ONLY = Notes()
 
 
 class Simulator:
@@ -49,10 +56,13 @@ class Simulator:
         workers: int | None = None,
         executor: Executor | None = None,
         trained_with: Spaces | None = None,
-        notify: Notify = warn,
+        notes: Notes = WARNINGS_ONLY,
     ) -> None:
         self.factory = factory
-        self.notify = notify
+        self.notify = notes.warn
+        self.inform = notes.inform
+        self.approximation: str | None = None
+        """What `fast` does with `Episodes.approximate`, in words. None if it has no cheaper way."""
         self.tally = Tally()
         self.findings = Findings()
         if workers is not None:

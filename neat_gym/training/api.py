@@ -13,8 +13,7 @@ from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
 from neat_gym.rollout.factory import EnvFactory, EnvLike
-from neat_gym.rollout.renewal import Notify
-from neat_gym.rollout.simulator import Simulator, warn
+from neat_gym.rollout.simulator import Notes, Simulator
 from neat_gym.substrate import Substrate
 from neat_gym.training.budget import Budget, real_number
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
@@ -81,10 +80,10 @@ def train(
     seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
     ancestor = None if start_from is None else as_agent(start_from)
     with contextlib.ExitStack() as stack:
-        callbacks, notify = _listeners(stack, progress, callback)
+        callbacks, notes = _listeners(stack, progress, callback)
         factory = EnvFactory(env, env_args)
         spaces = ancestor.spaces if ancestor else None
-        simulator = stack.enter_context(Simulator(factory, workers, executor, spaces, notify))
+        simulator = stack.enter_context(Simulator(factory, workers, executor, spaces, notes))
         if ancestor is not None:
             ancestor = ancestor.fitted_to(simulator.env, factory.is_that(ancestor.environment))
         population = first_population(
@@ -126,7 +125,7 @@ def resume(
     budget = Budget(max_evaluations, max_steps, max_seconds)
     target = None if target is None else real_number("target", target)
     with contextlib.ExitStack() as stack:
-        callbacks, notify = _listeners(stack, progress, callback)
+        callbacks, notes = _listeners(stack, progress, callback)
         folder = RunFolder(stack.enter_context(locked(existing_run(path))))
         state = folder.read_checkpoint()
         with unpacking(folder.path / CHECKPOINT):
@@ -134,7 +133,7 @@ def resume(
             spaces = spaces_in(state)
         factory = EnvFactory.recall(trained, env, env_args)
         _require_same_task(trained, factory.description)
-        simulator = stack.enter_context(Simulator(factory, workers, executor, spaces, notify))
+        simulator = stack.enter_context(Simulator(factory, workers, executor, spaces, notes))
         with unpacking(folder.path / CHECKPOINT):
             run = Run.from_state(simulator, state)
         _explain_lost_goal(run, target)
@@ -164,14 +163,14 @@ def _explain_lost_goal(run: Run, new_target: float | None = None) -> None:
 
 def _listeners(
     stack: contextlib.ExitStack, progress: bool, callback: Callback | None
-) -> tuple[list[Callback], Notify]:
+) -> tuple[list[Callback], Notes]:
     """Who gets each generation's record, and where notes go: among the progress, or as warnings."""
     if not (callback is None or callable(callback)):
         raise InputError(f"callback must be a function, got {callback!r}")
     callbacks = [] if callback is None else [callback]
     if not progress:
-        return callbacks, warn
+        return callbacks, Notes()
     from neat_gym.training.progress import progress_display  # rich is slow to import
 
     display = stack.enter_context(progress_display())
-    return [display.update, *callbacks], display.say
+    return [display.update, *callbacks], Notes(warn=display.say, inform=display.say)

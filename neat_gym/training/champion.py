@@ -74,6 +74,8 @@ class Generation(NamedTuple):
     fitness: Floats
     """NaN where there is none."""
     candidates: Candidates
+    is_approximate: bool
+    """Whether the fitness is from an approximation of the task."""
 
     @property
     def fittest(self) -> int:

@@ -57,6 +57,7 @@ class TrainingLoop:
 
     def _evolve(self, callbacks: list[Callback]) -> None:
         run = self.run
+        run.approximation.announce()
         began = time.perf_counter() - run.seconds
         while run.within_budget() and not run.goal.ends_run:
             self._save_if_due()
@@ -83,11 +84,15 @@ class TrainingLoop:
         feedback = run.measurer.measure(networks, scaling, search.generation)
         measuring_steps = run.simulator.tally.steps - steps_before
         candidates = search.advance(feedback)
-        generation = Generation(networks, scaling, feedback.fitness, candidates)
+        generation = Generation(
+            networks, scaling, feedback.fitness, candidates, run.approximation.state.in_use
+        )
         winner = run.goal.find_winner(generation, run.scorer)
         champion = winner or run.selector.consider(run.champion, generation)
         run.champion = run.goal.check(champion, run.scorer)
 
+        if not run.goal.ends_run and run.approximation.review(run.champion, generation):
+            search.forget_fitness()
         if run.goal.progress is not None and run.restarts.wants_restart(run.goal.progress):
             search.start_over()
         if search.generation in REFRESH_AFTER and not run.goal.ends_run:
@@ -169,6 +174,7 @@ class TrainingLoop:
             evaluations=run.search.evaluations,
             episodes=run.simulator.tally.episodes,
             steps=run.simulator.tally.steps,
+            approximate_steps=run.approximation.state.steps,
             seconds=run.seconds,
             population=run.search,
             history=[record for record, _ in self._history],

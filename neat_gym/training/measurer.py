@@ -9,8 +9,8 @@ from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import State
 from neat_gym.evolution.search import Feedback
 from neat_gym.network.batch import Networks
-from neat_gym.rollout.episodes import Episodes, Start
-from neat_gym.rollout.simulator import Simulator
+from neat_gym.rollout.counting import Tally
+from neat_gym.rollout.episodes import Episodes, Player, Start
 from neat_gym.training.seeds import TrainingStarts
 
 ONLY_START = (Start(0),)
@@ -40,13 +40,16 @@ class SingleEpisodeMeasurer:
     The first network to earn `winning_return` ends the generation: later ones get no fitness.
     """
 
-    def __init__(self, simulator: Simulator, step_limit: int, winning_return: float) -> None:
-        self._simulator = simulator
+    def __init__(
+        self, player: Player, tally: Tally, step_limit: int, winning_return: float
+    ) -> None:
+        self._player = player
+        self._tally = tally
         self._step_limit = step_limit
         self._winning_return = winning_return
 
     def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback:
-        played = self._simulator.fast.play(
+        played = self._player.play(
             Episodes.of(networks, scaling, ONLY_START, self._step_limit, self._winning_return)
         )
         fitness = _finite_or_nan(played.returns)
@@ -54,7 +57,7 @@ class SingleEpisodeMeasurer:
             # Which later episodes were dropped depends on the threads, so none of them counts.
             dropped = fitness[won.argmax() + 1 :]
             dropped[:] = np.nan
-            self._simulator.tally.episodes -= len(dropped)
+            self._tally.episodes -= len(dropped)
         return Feedback(fitness, played.steps.astype(np.float64))
 
     def state(self) -> State:
@@ -71,9 +74,9 @@ class RepeatingMeasurer:
     """
 
     def __init__(
-        self, simulator: Simulator, step_limit: int, starts: TrainingStarts, episodes: int | None
+        self, player: Player, step_limit: int, starts: TrainingStarts, episodes: int | None
     ) -> None:
-        self._simulator = simulator
+        self._player = player
         self._step_limit = step_limit
         self._starts = starts
         self._episodes = episodes
@@ -81,7 +84,7 @@ class RepeatingMeasurer:
 
     def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback:
         starts = self._starts.take(self._episodes or self._episodes_needed(generation))
-        played = self._simulator.fast.play(Episodes.of(networks, scaling, starts, self._step_limit))
+        played = self._player.play(Episodes.of(networks, scaling, starts, self._step_limit))
         outcomes = played.by_network(len(networks))
         returns = _finite_or_nan(outcomes.returns)
         if self._episodes is None:
@@ -99,7 +102,7 @@ class RepeatingMeasurer:
         return max(least, min(round(needed), most))
 
     def _note_agreement(self, returns: Floats) -> None:
-        agreement = _rank_agreement(returns)
+        agreement = rank_agreement(returns)
         if self._agreement is None:
             self._agreement = agreement
         elif agreement is not None:
@@ -116,7 +119,7 @@ def _finite_or_nan(returns: Floats) -> Floats:
     return np.where(np.isfinite(returns), returns, np.nan)
 
 
-def _rank_agreement(returns: Floats) -> float | None:
+def rank_agreement(returns: Floats) -> float | None:
     """The mean rank correlation between two episodes, or None if they hold no ranking."""
     n_networks, n_episodes = returns.shape
     if n_episodes < 2:

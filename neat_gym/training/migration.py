@@ -28,7 +28,7 @@ def checkpoint_from_version_1(old: State) -> State:
         "population": population_from_version_1(old["population"]),
         "champion": champion,
         "measurer": {"agreement": old["agreement"]},
-        "selector": {"episodes_spent": validation_episodes, "best_guess": None, "fittest": None},
+        "selector": {"steps_spent": steps * validation_episodes // max(episodes, 1)},
         "goal": {
             "solved": judge["solved"],
             "ends_run": judge["solved"],
@@ -36,6 +36,7 @@ def checkpoint_from_version_1(old: State) -> State:
             "checks": judge["checks"],
             "score_by": score_by,
         },
+        "approximation": {"in_use": False},
         "restarts": {"best_progress": best_progress, "waited": waited, "patience": patience},
         "scaler": {"scaling": old["scaling"], "moments": old["moments"]},
         "simulator": {

@@ -40,6 +40,8 @@ class Result:
     episodes: int
     """With `steps`, everything simulated: fitness, champion checks and the score."""
     steps: int
+    approximate_steps: int
+    """Of `steps`, those of a cheaper approximation, on which genomes were only ranked."""
     seconds: float
     population: Population = field(repr=False)
     """As it stands, ready for the next generation."""

@@ -49,6 +49,7 @@ def _drop_stale_results(run: Run) -> bool:
         simulator.notify(CHANGED)
         simulator.forget_references()
         run.search.forget_fitness()
+        run.selector.forget_returns()
         run.restarts = RestartPolicy()
     is_stale = references_differ or returns_differ
     if is_stale and run.champion is not None:

@@ -12,6 +12,7 @@ from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
 from neat_gym.rollout.env_info import EnvInfo, Spaces
 from neat_gym.rollout.simulator import Simulator
+from neat_gym.training.approximation import Approximation, ApproximationState
 from neat_gym.training.budget import Budget, Cost
 from neat_gym.training.champion import Champion
 from neat_gym.training.goal import choose_goal
@@ -64,6 +65,11 @@ class Run:
         self.scaler = Scaler(simulator, self.step_limit.steps, self._starts, learns_scaling)
         self.scorer = Scorer(simulator, self.step_limit, seed, self.deterministic)
         self.restarts = RestartPolicy()
+        # An approximate return must never be taken for a winning one.
+        may_approximate = config.approximate and simulator.info.task.winning_return is None
+        self.approximation = Approximation(
+            simulator, self.step_limit.steps, self._starts, may_approximate
+        )
         self._aim_at(target)
 
     def _aim_at(self, target: float | None) -> None:
@@ -75,11 +81,13 @@ class Run:
         self.measurer: Measurer
         self.selector: Selector
         if self.deterministic:
-            self.measurer = SingleEpisodeMeasurer(simulator, limit, self.goal.winning_return)
-            self.selector = ExactSelector()
+            self.measurer = SingleEpisodeMeasurer(
+                self.approximation, simulator.tally, limit, self.goal.winning_return
+            )
+            self.selector = ExactSelector(simulator, limit)
         else:
             episodes = self.search.config.episodes
-            self.measurer = RepeatingMeasurer(simulator, limit, self._starts, episodes)
+            self.measurer = RepeatingMeasurer(self.approximation, limit, self._starts, episodes)
             self.selector = RacingSelector(simulator, limit, self.seed, self.goal.validation_target)
 
     def inherit(self, ancestor: Agent) -> None:
@@ -147,6 +155,7 @@ class Run:
             "selector": self.selector.state(),
             "goal": self.goal.state(),
             "restarts": vars(self.restarts).copy(),
+            "approximation": vars(self.approximation.state).copy(),
             "scaler": self.scaler.state(),
             "simulator": self.simulator.state(),
             "forecast": self.forecast._asdict(),
@@ -185,6 +194,8 @@ class Run:
         run.selector.restore(state["selector"], networks)
         run.goal.restore(state["goal"])
         run.restarts = RestartPolicy(**state["restarts"])
+        run.approximation.state = ApproximationState(**state["approximation"])
+        run.approximation.state.in_use &= simulator.approximation is not None
         run.scaler.restore(state["scaler"])
         simulator.restore(state["simulator"], networks)
         run.forecast = Forecast(**state["forecast"])

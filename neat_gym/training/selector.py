@@ -5,17 +5,22 @@ from typing import Protocol
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import State
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import Episodes
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training import seeds
 from neat_gym.training.champion import NO_RETURNS, Champion, Generation, standard_error_of
+from neat_gym.training.measurer import ONLY_START
 
 HEATS = (4, 12, 32)
-"""A challenger is dropped after the first of these episode counts that shows it to be worse."""
+"""A race ends after the first of these episode counts that shows which policy is better."""
+DROPPING_MARGIN = 0.5
+WINNING_MARGIN = 3.0
+"""In standard errors. A good challenger that is dropped has successors, so that needs less."""
 VALIDATION_SHARE = 0.1
-"""Of all episodes, the most that races may use."""
+"""Of all steps, the most that races may use."""
 VALIDATION_SHARE_NEAR_TARGET = 0.3
 
 
@@ -28,21 +33,37 @@ class Selector(Protocol):
         """The run is ending: settle whatever was put off."""
         ...
 
+    def forget_returns(self) -> None:
+        """The task has changed."""
+        ...
+
     def state(self) -> State: ...
 
     def restore(self, state: State, like: Networks) -> None: ...
 
 
 class ExactSelector:
-    """For a deterministic task, where a fitness is already the true return."""
+    """For a deterministic task, where one episode gives the true return."""
+
+    def __init__(self, simulator: Simulator, step_limit: int) -> None:
+        self._simulator = simulator
+        self._step_limit = step_limit
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion:
+        if generation.is_approximate:
+            fittest = generation.fittest_member()
+            episode = Episodes.of(fittest.networks, fittest.scaling, ONLY_START, self._step_limit)
+            fittest = fittest._replace(returns=self._simulator.fast.play(episode).returns)
+            return fittest if champion is None or fittest.mean > champion.mean else champion
         if champion is None or generation.fitness[generation.fittest] > champion.mean:
             return generation.fittest_member()
         return champion
 
     def conclude(self, champion: Champion) -> Champion:
         return champion
+
+    def forget_returns(self) -> None:
+        pass
 
     def state(self) -> State:
         return {}
@@ -66,10 +87,12 @@ class RacingSelector:
         self._step_limit = step_limit
         self._seed = seed
         self._target = math.inf if target is None else target
-        self._episodes_spent = 0
+        self._steps_spent = 0
         self._best_guess: Champion | None = None
         self._fittest: Champion | None = None
-        """Its one return is its fitness. Both wait here until there are episodes to spare."""
+        """Its one return is its fitness. Both wait here until there are steps to spare."""
+        self._runner_up: Champion | None = None
+        """The best former champion that ran every heat. A few lucky episodes may have beaten it."""
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion:
         self._best_guess = Champion(generation.best_guess, generation.scaling)
@@ -77,23 +100,26 @@ class RacingSelector:
             self._fittest = generation.fittest_member()
 
         tally = self._simulator.tally
-        before = tally.episodes
+        before = tally.steps
         near_target = (generation.fitness >= self._target).any()
         share = VALIDATION_SHARE_NEAR_TARGET if near_target else VALIDATION_SHARE
         if champion is None:
             # If all score alike, this keeps a real policy, where the best guess is all zeros.
             champion = self._fittest._replace(returns=NO_RETURNS)
-        is_new = not len(champion.returns)
-        champion = self._validated(champion, HEATS[-1])
-        if is_new or self._episodes_spent <= share * before:
-            champion = self._race_waiting(champion, is_final=False)
-            self._episodes_spent += tally.episodes - before
-        if champion.mean >= self._target:
-            champion = self._validated(champion, seeds.BLOCK)
-        return champion
+        if not len(champion.returns) or self._steps_spent <= share * before:
+            champion = self._race_waiting(self._validated(champion, HEATS[0]), is_final=False)
+            self._steps_spent += tally.steps - before
+        return self._validated_for_target(champion)
 
     def conclude(self, champion: Champion) -> Champion:
-        return self._race_waiting(champion, is_final=True)
+        champion = self._race_waiting(champion, is_final=True)
+        if self._runner_up is None:
+            return champion
+        return self._race(champion, self._runner_up, is_final=True)
+
+    def forget_returns(self) -> None:
+        self._fittest = None
+        self._runner_up = None
 
     def _race_waiting(self, champion: Champion, is_final: bool) -> Champion:
         best_guess, self._best_guess = self._best_guess, None
@@ -102,22 +128,45 @@ class RacingSelector:
             champion = self._race(champion, best_guess, is_final)
         has_raced = fittest is not None and best_guess is not None and fittest.acts_like(best_guess)
         if fittest is not None and fittest.mean >= champion.mean and not has_raced:
-            champion = self._race(champion, fittest, is_final)
+            champion = self._race(champion, fittest._replace(returns=NO_RETURNS), is_final)
         return champion
 
     def _race(self, champion: Champion, challenger: Champion, is_final: bool) -> Champion:
         if challenger.acts_like(champion):
             return champion
-        champion = self._validated(champion, HEATS[-1])
-        challenger = challenger._replace(returns=NO_RETURNS, block=champion.block)
+        if challenger.block != champion.block:
+            challenger = challenger._replace(returns=NO_RETURNS, block=champion.block)
         for count in HEATS:
+            champion = self._validated(champion, count)
             challenger = self._validated(challenger, count)
-            if _clearly_worse(challenger, champion):
+            if challenger.mean == -math.inf:
                 return champion
-        if len(champion.returns) > len(challenger.returns) and not is_final:
+            if champion.mean == -math.inf:
+                return challenger
+            leads = _leads(challenger, champion)
+            if leads.mean() + DROPPING_MARGIN * standard_error_of(leads) < 0:
+                return champion
+            is_clear = leads.min() > 0 and leads.mean() > WINNING_MARGIN * standard_error_of(leads)
+            if is_clear and not is_final:
+                self._keep_as_runner_up(champion)
+                return challenger
+        if not is_final:
             challenger = self._validated(challenger, len(champion.returns))
-        shared = champion._replace(returns=champion.returns[: len(challenger.returns)])
-        return challenger if challenger.mean > shared.mean else champion
+        return challenger if _leads(challenger, champion).mean() > 0 else champion
+
+    def _keep_as_runner_up(self, beaten: Champion) -> None:
+        is_better = self._runner_up is None or beaten.mean > self._runner_up.mean
+        if len(beaten.returns) >= HEATS[-1] and is_better:
+            self._runner_up = beaten
+
+    def _validated_for_target(self, champion: Champion) -> Champion:
+        """A score is costly, so a champion that seems to be at the target must show it."""
+        for count in HEATS:
+            if champion.mean >= self._target:
+                champion = self._validated(champion, count)
+        if champion.returns.min() < self._target <= champion.mean:
+            champion = self._validated(champion, seeds.BLOCK)
+        return champion
 
     def _validated(self, policy: Champion, count: int) -> Champion:
         """`policy`, with its returns on the first `count` episodes of its block."""
@@ -132,20 +181,23 @@ class RacingSelector:
 
     def state(self) -> State:
         return {
-            "episodes_spent": self._episodes_spent,
+            "steps_spent": self._steps_spent,
             "best_guess": self._best_guess and self._best_guess.state(),
             "fittest": self._fittest and self._fittest.state(),
+            "runner_up": self._runner_up and self._runner_up.state(),
         }
 
     def restore(self, state: State, like: Networks) -> None:
-        self._episodes_spent = state["episodes_spent"]
-        self._best_guess = state["best_guess"] and Champion.from_state(state["best_guess"], like)
-        self._fittest = state["fittest"] and Champion.from_state(state["fittest"], like)
+        def restored(key: str) -> Champion | None:
+            return Champion.from_state(state[key], like) if state.get(key) else None
+
+        self._steps_spent = state.get("steps_spent", 0)
+        self._best_guess = restored("best_guess")
+        self._fittest = restored("fittest")
+        self._runner_up = restored("runner_up")
 
 
-def _clearly_worse(challenger: Champion, champion: Champion) -> bool:
-    if -math.inf in (challenger.mean, champion.mean):
-        return challenger.mean == -math.inf
+def _leads(challenger: Champion, champion: Champion) -> Floats:
+    """On each episode that both have played."""
     shared = min(len(challenger.returns), len(champion.returns))
-    gaps = challenger.returns[:shared] - champion.returns[:shared]
-    return bool(gaps.mean() + 0.5 * standard_error_of(gaps) < 0)
+    return challenger.returns[:shared] - champion.returns[:shared]
