@@ -3,11 +3,20 @@
 import gymnasium as gym
 
 TWINS = {
-    "CartPoleEnv": "cart_pole:CartPole",
-    "PendulumEnv": "pendulum:Pendulum",
-    "AcrobotEnv": "acrobot:Acrobot",
-    "MountainCarEnv": "mountain_car:MountainCar",
-    "Continuous_MountainCarEnv": "mountain_car:ContinuousMountainCar",
+    "CartPoleEnv": "classic.cart_pole:CartPole",
+    "PendulumEnv": "classic.pendulum:Pendulum",
+    "AcrobotEnv": "classic.acrobot:Acrobot",
+    "MountainCarEnv": "classic.mountain_car:MountainCar",
+    "Continuous_MountainCarEnv": "classic.mountain_car:ContinuousMountainCar",
+    "InvertedPendulumEnv": "mujoco_twins.arms:InvertedPendulum",
+    "InvertedDoublePendulumEnv": "mujoco_twins.arms:InvertedDoublePendulum",
+    "ReacherEnv": "mujoco_twins.arms:Reacher",
+    "SwimmerEnv": "mujoco_twins.planar:Swimmer",
+    "HalfCheetahEnv": "mujoco_twins.planar:HalfCheetah",
+    "HopperEnv": "mujoco_twins.planar:Hopper",
+    "Walker2dEnv": "mujoco_twins.planar:Walker2d",
+    "AntEnv": "mujoco_twins.spatial:Ant",
+    "HumanoidEnv": "mujoco_twins.spatial:Humanoid",
 }
 """For each of Gymnasium's classes that has a compiled twin, the twin's module and class."""
 
@@ -35,4 +44,4 @@ def register() -> None:
         "NeatGym/Quadruped-v0", "neat_gym_envs.quadruped.env:Quadruped", max_episode_steps=300
     )
     for original, twin in TWINS.items():
-        gym.register(f"NeatGymTwin/{original}-v0", f"neat_gym_envs.classic.{twin}")
+        gym.register(f"NeatGymTwin/{original}-v0", f"neat_gym_envs.{twin}")

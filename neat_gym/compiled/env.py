@@ -43,7 +43,7 @@ class CompiledEnv(gym.Env[Any, Any]):
 
     @state.setter
     def state(self, values: ArrayLike) -> None:
-        self._state = _vector("state", values, len(self.state))
+        self._state = checked_vector("state", values, len(self.state))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -86,16 +86,11 @@ class CompiledEnv(gym.Env[Any, Any]):
         space = self.action_space
         if isinstance(space, gym.spaces.Discrete) and not space.contains(action):
             raise InputError(f"the action {action!r} is not in {space}")
-        return _vector("action", action, size)
+        return checked_vector("action", action, size)
 
     @functools.cached_property
     def _n_observation(self) -> int:
-        space = self.observation_space
-        if not isinstance(space, gym.spaces.Box):
-            raise InputError(f"a CompiledEnv needs a Box of observations, not {space}")
-        if space.dtype not in (np.float32, np.float64):
-            raise InputError(f"a CompiledEnv needs float32 or float64 observations, not {space}")
-        return math.prod(space.shape)
+        return observation_size(self.observation_space, "CompiledEnv")
 
     def new_world(self) -> World:
         """Empty lanes of this environment, which must have been reset. Compiles on first use."""
@@ -134,7 +129,15 @@ class CompiledEnv(gym.Env[Any, Any]):
             self._world.memory[:] = memory
 
 
-def _vector(name: str, values: Any, size: int) -> Floats:
+def observation_size(space: gym.Space[Any], base_class: str) -> int:
+    if not isinstance(space, gym.spaces.Box):
+        raise InputError(f"a {base_class} needs a Box of observations, not {space}")
+    if space.dtype not in (np.float32, np.float64):
+        raise InputError(f"a {base_class} needs float32 or float64 observations, not {space}")
+    return math.prod(space.shape)
+
+
+def checked_vector(name: str, values: Any, size: int) -> Floats:
     try:
         vector = np.array(values, np.float64).reshape(size)
     except (TypeError, ValueError):

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 from numpy.lib.stride_tricks import as_strided
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import c_function, fingerprint, inline, kernel
+from neat_gym.compiled.pointers import call
 from neat_gym.network.dense_lanes import LANES, padded
 
 
@@ -58,7 +57,7 @@ class Rows(NamedTuple):
 
 
 @functools.cache
-def _inlined(function: Any) -> Any:
+def inlined(function: Any) -> Any:
     """`function` marked for inlining, even if the user has already given it to `numba.njit`."""
     return inline(getattr(function, "py_func", function))
 
@@ -66,9 +65,9 @@ def _inlined(function: Any) -> Any:
 @functools.cache
 def batched_step(physics: Physics, rows: Rows, single_precision: bool) -> Any:
     """A C function that steps the first `live` lanes of a block. Kernels call its `.address`."""
-    step = _inlined(physics.step)
-    observe = _inlined(physics.observe)
-    bonus = _inlined(physics.bonus)
+    step = inlined(physics.step)
+    observe = inlined(physics.observe)
+    bonus = inlined(physics.bonus)
     first_action, first_observation, reward, terminated, end = rows
     n_memory = physics.memory
     has_bonus = physics.bonus is not _no_bonus
@@ -107,20 +106,6 @@ def batched_step(physics: Physics, rows: Rows, single_precision: bool) -> Any:
     return c_function(step_lanes, signature)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _call(context: Any, address: Any, arguments: Any) -> Any:
-    """Call a C function by its address, so that one compiled kernel serves any physics."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address_value, packed = values
-        unpacked = [builder.extract_value(packed, index) for index in range(len(arguments))]
-        function_type = ir.FunctionType(ir.VoidType(), [value.type for value in unpacked])
-        builder.call(builder.inttoptr(address_value, function_type.as_pointer()), unpacked)
-        return context.get_dummy_value()
-
-    return numba.void(address, arguments), generate
-
-
 class World(NamedTuple):
     """LANES copies of an environment, each a column of `block`, and the code that steps them.
     `CompiledEnv.new_world` makes one, and kernels pass it to `step_world`."""
@@ -138,7 +123,7 @@ def step_world(world: World, live: int) -> None:
     block_at = world.block.ctypes.data
     memory_at = world.memory.ctypes.data
     parameters_at = world.parameters.ctypes.data
-    _call(world.step_address, (block_at, memory_at, parameters_at, len(world.parameters), live))
+    call(world.step_address, (block_at, memory_at, parameters_at, len(world.parameters), live))
 
 
 @kernel

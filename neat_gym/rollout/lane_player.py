@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,10 +17,10 @@ from neat_gym.rollout.episodes import Episodes, Played, Start, Trace
 from neat_gym.rollout.isolation import isolated, seed_generators
 from neat_gym.rollout.lanes import LIVE, NEXT, Lanes, Schedule, play_lanes
 from neat_gym.rollout.local_env import LocalEnv
+from neat_gym.rollout.threads import ShortCalls, Threads
 from neat_gym.rollout.twins import is_built_in
 
 FIRST_STEPS_A_CALL = 4096
-SECONDS_A_CALL = 0.02
 STEPS_WORTH_DENSE = 3
 """A shorter episode ends before dense weights have repaid the time to lay them out."""
 STEPS_WORTH_A_THREAD = 8000
@@ -36,7 +34,7 @@ class LanePlayer:
     def __init__(self, current_env: Callable[[], Any], threads: int = 1) -> None:
         """`current_env` gives the `CompiledEnv` whose starts and parameters each batch uses."""
         self._current_env = current_env
-        self._threads = threads
+        self._threads = Threads(threads)
         env = current_env()
         self._actions = Actions(env.action_space)
         self._is_built_in = is_built_in(env)
@@ -44,9 +42,8 @@ class LanePlayer:
             self._reset(env, Start(0))
         self._world = env.new_world()
         self._idle_lanes: dict[int, Lanes] = {}
-        self._thread_pool: ThreadPoolExecutor | None = None
         self._episode_length = float(STEPS_WORTH_DENSE)
-        self._steps_a_call = FIRST_STEPS_A_CALL
+        self._calls = ShortCalls(FIRST_STEPS_A_CALL, fewest_steps=LANES)
         # A success test, or a deterministic task, comes back to the same starts every generation.
         # A user's `start` is called each time, since it may depend on the episodes before.
         self._start_columns = functools.lru_cache(16 if self._is_built_in else 0)(self._make_starts)
@@ -64,7 +61,7 @@ class LanePlayer:
         worthwhile = min(
             int(count * length) // STEPS_WORTH_A_THREAD, count // FEWEST_EPISODES_A_THREAD
         )
-        threads = max(1, min(self._threads, worthwhile))
+        threads = max(1, min(self._threads.count, worthwhile))
         schedule = Schedule(
             self._start_columns(env, episodes.starts),
             episodes.start_of,
@@ -79,17 +76,7 @@ class LanePlayer:
         played = Played.blank(count)
 
         play_share = functools.partial(self._play_share, policies, schedule, played, dense)
-        if threads == 1:
-            play_share(0)
-        else:
-            self._thread_pool = self._thread_pool or ThreadPoolExecutor(self._threads - 1)
-            others = [self._thread_pool.submit(play_share, thread) for thread in range(1, threads)]
-            try:
-                play_share(0)
-                for other in others:
-                    other.result()
-            finally:
-                schedule.end[0] = 0  # after Ctrl-C, this is what stops the other threads
+        self._threads.run(play_share, threads, schedule.end)
         if count > 1 and episodes.step_limit > 1:
             self._episode_length = int(played.steps.sum()) / count
         return played
@@ -111,13 +98,7 @@ class LanePlayer:
         lanes.cursor[NEXT] = thread
         lanes.cursor[LIVE] = 0
         weights = Dense.blank(policies.wiring) if dense else ONE_BY_ONE
-        steps = self._steps_a_call
-        began = time.perf_counter()
-        while not play_lanes(lanes, weights, policies, schedule, played, steps):
-            now = time.perf_counter()
-            steps = max(LANES, int(steps * min(4, SECONDS_A_CALL / (now - began))))
-            self._steps_a_call = steps
-            began = now
+        self._calls.repeat(play_lanes, lanes, weights, policies, schedule, played)
         self._idle_lanes[thread] = lanes
 
     def _new_lanes(self, n_rows: int) -> Lanes:
@@ -157,5 +138,4 @@ class LanePlayer:
         return env.reset(seed=start.seed)[0]
 
     def close(self) -> None:
-        if self._thread_pool is not None:
-            self._thread_pool.shutdown()
+        self._threads.close()

@@ -15,17 +15,17 @@ from neat_gym._internal.storage import State
 from neat_gym.errors import InputError, whole_number
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.audit import AuditedPlayer, AuditSchedule, Workers
+from neat_gym.rollout.compiled_players import dependable_form, opened_player
 from neat_gym.rollout.counting import CountingPlayer, Tally
 from neat_gym.rollout.env_info import EnvInfo, Spaces
 from neat_gym.rollout.episodes import Episodes, LocalPlayer, Player, Start
 from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.gym_player import GymPlayer, Policy, play_episode
 from neat_gym.rollout.isolation import isolated
-from neat_gym.rollout.lane_player import LanePlayer
 from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.references import References
 from neat_gym.rollout.renewal import Habits, NewEnvPlayer, Notify, Renewal, RenewingPlayer
-from neat_gym.rollout.twins import compiled_form, is_built_in
+from neat_gym.rollout.twins import is_built_in
 from neat_gym.rollout.worker_player import WorkerPlayer, WorkersWherePaying, worker_spec
 
 MAX_WORKERS = 10_000
@@ -76,14 +76,14 @@ class Simulator:
     def _choose_players(self, workers: int | None, executor: Executor | None) -> None:
         local = self._local
         info = self.info
-        compiled = compiled_form(local.env, self.tally)
+        compiled = dependable_form(local, self.tally)
         self._gym_player = GymPlayer(local, info.observations, info.actions, for_search=False)
         real: LocalPlayer = self._gym_player
         here: Player = GymPlayer(local, info.observations, info.actions, for_search=True)
         if compiled is not None:
-            here = lanes = LanePlayer.of(local, compiled, workers or usable_cores())
-            self._cleanup.callback(lanes.close)
-            real = lanes if compiled is local.env else real
+            opened = opened_player(local, compiled, workers or usable_cores())
+            here = player = self._cleanup.enter_context(opened)
+            real = player if compiled is local.env else real
 
         self._needs_checks = compiled is None or not is_built_in(compiled)
         self.fast_is_exact = not self._needs_checks and compiled is local.env

@@ -1,4 +1,4 @@
-"""Whether an environment can run in compiled lanes, itself or through a twin."""
+"""Whether an environment can run in compiled code, itself or through a twin."""
 
 import copy
 from typing import Any
@@ -8,10 +8,14 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from neat_gym._internal.arrays import Floats
-from neat_gym.compiled import CompiledEnv
+from neat_gym.compiled import CompiledEnv, CompiledMujocoEnv
+from neat_gym.compiled.mujoco_library import divergence_unreported, has_callbacks, is_supported
 from neat_gym.rollout.counting import Tally
 from neat_gym.rollout.factory import Env
+from neat_gym.rollout.isolation import isolated, seed_generators
 from neat_gym.rollout.stock import edited_code
+
+Compiled = CompiledEnv | CompiledMujocoEnv
 
 TWIN_NAMESPACE = "NeatGymTwin"
 BUILT_IN_PACKAGE = "neat_gym_envs."
@@ -33,30 +37,84 @@ def is_built_in(env: Env) -> bool:
     return type(env).__module__.startswith(BUILT_IN_PACKAGE) and "start" not in vars(env)
 
 
-def compiled_form(env: Env, tally: Tally | None = None) -> CompiledEnv | None:
-    """`env` itself or its twin, if lanes would run the same task as `env.step` does."""
+def compiled_form(env: Env, tally: Tally | None = None) -> Compiled | None:
+    """`env` itself or its twin, if compiled code would run the same task as `env.step` does."""
     if env.render_mode == "human":
         return None
     if isinstance(env, CompiledEnv):
-        overridden = any(
-            getattr(getattr(env, method), "__func__", None) is not getattr(CompiledEnv, method)
-            for method in ("step", "reset")
-        )
-        return None if overridden else env
+        return None if _overrides(env, CompiledEnv) else env
+    if isinstance(env, CompiledMujocoEnv):
+        is_plain = not _overrides(env, CompiledMujocoEnv) and not has_callbacks()
+        return env if is_plain and not _start_changes_task(env) else None
     kind = type(env)
     spec = gym.registry.get(f"{TWIN_NAMESPACE}/{kind.__name__}-v0")
-    if spec is None:
+    if spec is None or not kind.__module__.startswith("gymnasium."):
         return None
-    twin: Any = load_env_creator(str(spec.entry_point))()
-    if twin.stands_in_for is not kind or edited_code(kind) or not _same_parameters(env, kind()):
+    twin_class: Any = load_env_creator(str(spec.entry_point))
+    if twin_class.stands_in_for is not kind or edited_code(kind):
         return None
-    # A later Gymnasium may change the task, and only its behaviour would show that.
+    if issubclass(twin_class, CompiledMujocoEnv):
+        return _mujoco_twin(env, twin_class, tally)
+    twin: CompiledEnv = twin_class()
+    return twin if _same_parameters(env, kind()) and _agree(env, twin, tally) else None
+
+
+def _overrides(env: Env, base: type) -> bool:
+    return any(
+        getattr(getattr(env, method), "__func__", None) is not getattr(base, method)
+        for method in ("step", "reset")
+    )
+
+
+def _start_changes_task(env: CompiledMujocoEnv) -> bool:
+    """Episodes that run side by side share one model, so it cannot vary between them."""
+    if is_built_in(env):
+        return False
+    before = env.shared_values()
+    with isolated():
+        seed_generators(0)
+        env.start_state(0)
+    return env.shared_values() != before
+
+
+def _mujoco_twin(env: Env, twin_class: Any, tally: Tally | None) -> CompiledMujocoEnv | None:
+    """Such a twin reads the model and the keywords from `env`, so those may differ from stock."""
+    kind = type(env)
+    base: type = kind.__mro__[1]  # Gymnasium's MujocoEnv
+    if edited_code(base) or _has_foreign_method(kind) or _has_foreign_method(base):
+        return None
+    if not is_supported() or has_callbacks() or not twin_class.knows_attributes_of(env):
+        return None
+    try:
+        twin: CompiledMujocoEnv = twin_class(env)
+        with divergence_unreported():
+            return twin if _agree(env, twin, tally) else None
+    except (LookupError, TypeError, ValueError):  # a model, space or keyword that does not fit
+        return None
+
+
+def _has_foreign_method(kind: type) -> bool:
+    """Whether a method or property has been added to the class, or replaced, from outside it."""
+    for name, member in vars(kind).items():
+        function = member.fget if isinstance(member, property) else member
+        if name.startswith("__") or name == "metadata":
+            continue
+        code = getattr(function, "__code__", None)
+        if code is None or code.co_qualname != f"{kind.__name__}.{name}":
+            return True
+    return False
+
+
+def _agree(env: Env, twin: Env, tally: Tally | None) -> bool:
+    """A later Gymnasium may change the task, and only its behaviour would show that."""
     expected = _short_episode(env)
     found = _short_episode(twin)
     if tally is not None:
         tally.add(2, len(expected) + len(found))
-    agrees = expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5)
-    return twin if agrees else None
+    if np.isnan(found[-1, -1]):  # it diverged, which Gymnasium does not notice
+        found = found[:-1]
+        expected = expected[: len(found)]
+    return expected.shape == found.shape and np.allclose(expected, found, 1e-4, 1e-5)
 
 
 def _same_parameters(env: Env, stock: Env) -> bool:

@@ -12,9 +12,9 @@ import gymnasium as gym
 from neat_gym._internal.processes import at_worker_exit
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
+from neat_gym.rollout.compiled_players import compiled_player
 from neat_gym.rollout.episodes import Episodes, Played, Player
 from neat_gym.rollout.gym_player import GymPlayer
-from neat_gym.rollout.lane_player import LanePlayer
 from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.renewal import Habits, RenewingPlayer
 from neat_gym.rollout.twins import compiled_form
@@ -49,7 +49,7 @@ class _OpenEnv:
         self._player: Player = self._gym_player
         compiled = compiled_form(self.local.env) if spec.compiled else None
         if compiled is not None:
-            self._player = LanePlayer.of(self.local, compiled)
+            self._player = compiled_player(self.local, compiled)
 
     def play(self, episodes: Episodes, habits: Habits) -> Played:
         self._gym_player.exclusive = habits.draws_globally
