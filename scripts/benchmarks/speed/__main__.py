@@ -7,7 +7,7 @@ from stopwatch import SECTIONS
 
 from neat_gym._internal.text import number
 
-for module in ("training", "ask_tell", "growth", "files", "hyperneat", "commands"):
+for module in ("training", "ask_tell", "growth", "files", "hyperneat", "walkers", "commands"):
     importlib.import_module(module)
 
 

@@ -1,9 +1,9 @@
 """HyperNEAT: a boxes run, painting, and the quadruped's overhead."""
 
 import peer
-from stopwatch import SEED, boxes_run, microseconds, seconds, section
+from stopwatch import SEED, boxes_run, microseconds, section
+from walkers import quadruped_share
 
-import neat_gym
 from neat_gym import Config, Population, Substrate, grid
 
 
@@ -37,17 +37,4 @@ def hyperneat():
         theirs / ours,
     )
 
-    import mujoco
-
-    inside, step = [], mujoco.mj_step
-    mujoco.mj_step = lambda *arguments: inside.append(seconds(step, *arguments))
-    result = neat_gym.train(
-        "NeatGym/Quadruped-v0",
-        seed=SEED,
-        preset="paper",
-        encoding="hyperneat",
-        workers=1,
-        max_evaluations=3000,
-    )
-    mujoco.mj_step = step
-    yield "Share of a quadruped run inside MuJoCo", sum(inside) / result.seconds, "-", "-"
+    yield "Share of a quadruped run inside MuJoCo", quadruped_share(), "-", "-"

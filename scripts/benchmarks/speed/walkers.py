@@ -1,0 +1,162 @@
+"""MuJoCo: `train` beside bare loops over the same episodes, and two cores beside one."""
+
+import contextlib
+import time
+from unittest import mock
+
+import gymnasium as gym
+import numpy as np
+from stopwatch import NEVER, SEED, seconds, section
+from training import rate
+
+import neat_gym
+from neat_gym import Config
+from neat_gym._internal.jit import kernel
+from neat_gym.agent.actions import Actions
+from neat_gym.agent.actor import Actor
+from neat_gym.agent.observations import Observations
+from neat_gym.compiled.mujoco_library import timers_off
+from neat_gym.compiled.pointers import call
+from neat_gym.rollout.mujoco_player import MujocoPlayer
+from neat_gym.rollout.twins import compiled_form
+
+EXACT = Config()
+"""The settings that keep a run on exact physics."""
+BUDGETS = {
+    "InvertedPendulum-v5": 600_000,
+    "InvertedDoublePendulum-v5": 300_000,
+    "Reacher-v5": 400_000,
+    "Swimmer-v5": 400_000,
+    "Hopper-v5": 300_000,
+    "Walker2d-v5": 300_000,
+    "HalfCheetah-v5": 500_000,
+    "Ant-v5": 300_000,
+    "Humanoid-v5": 150_000,
+}
+"""Steps, not counting the final score."""
+REPLAYED_STEPS = 20_000
+
+
+def exact_run(name, workers):
+    def is_spent(record):
+        return record["steps"] >= BUDGETS[name]
+
+    options = {"config": EXACT, "workers": workers, "callback": is_spent}
+    return neat_gym.train(name, seed=SEED, target=NEVER, **options)
+
+
+@contextlib.contextmanager
+def batches_noted():
+    """Yields a list that receives each batch that is played in compiled code."""
+    batches = []
+    play = MujocoPlayer.play
+
+    def note_and_play(player, episodes):
+        batches.append(episodes)
+        return play(player, episodes)
+
+    with mock.patch.object(MujocoPlayer, "play", note_and_play):
+        yield batches
+
+
+def sample_of(batches, env):
+    """The seed and the actions of episodes drawn at random from a run's batches."""
+    episodes = [(batch, index) for batch in batches for index in range(batch.size)]
+    spaces = Observations(env.observation_space), Actions(env.action_space)
+    sample = []
+    steps = 0
+    for position in np.random.default_rng(SEED).permutation(len(episodes)):
+        batch, index = episodes[position]
+        episode = batch.one(index)
+        actor = Actor(episode.networks.wiring, episode.scaling, *spaces)
+        seed = episode.starts[0].seed
+        observation, _ = env.reset(seed=seed)
+        actions = []
+        terminated = False
+        while not terminated and len(actions) < episode.step_limit:
+            actions.append(actor.act(observation))
+            observation, _, terminated, _, _ = env.step(actions[-1])
+        sample.append((seed, np.array(actions)))
+        steps += len(actions)
+        if steps >= REPLAYED_STEPS:
+            break
+    return sample
+
+
+@kernel
+def step_through(engine, data_address, controls, actions):
+    for step in range(len(actions)):
+        for index in range(len(controls)):
+            controls[index] = actions[step, index]
+        for _ in range(engine.frame_skip):
+            call(engine.functions.mj_step, (engine.model_address, data_address))
+
+
+def seconds_in_mj_step(env, sample):
+    """A compiled loop that only sets the controls and steps. Resets are not counted."""
+    engine = env.engine()
+    total = 0.0
+    for seed, actions in sample:
+        env.reset(seed=seed)
+        arguments = (engine, env.data._address, env.data.ctrl, actions.astype(np.float64))
+        step_through(*arguments[:-1], arguments[-1][:0])  # compiles it
+        total += seconds(step_through, *arguments)
+        total -= seconds(step_through, *arguments[:-1], arguments[-1][:0])  # Python's part
+    return total
+
+
+def seconds_in_gymnasium(env, sample):
+    began = time.perf_counter()
+    for seed, actions in sample:
+        env.reset(seed=seed)
+        for action in actions:
+            env.step(action)
+    return time.perf_counter() - began
+
+
+@section(
+    "Steps/s, exact physics, one core",
+    "`train`",
+    "Bare `mj_step` loop",
+    "Share of it",
+    "The loop with MuJoCo's timers off",
+    "Share of it",
+    "Gymnasium",
+    "Times it",
+)
+def walkers():
+    for name in BUDGETS:
+        with batches_noted() as batches:
+            ours = rate(exact_run(name, workers=1), "steps")
+        env = gym.make(name)
+        twin = compiled_form(env.unwrapped)
+        sample = sample_of(batches, env.unwrapped)
+        steps = sum(len(actions) for _, actions in sample)
+        bare = steps / seconds_in_mj_step(twin, sample)
+        with timers_off():
+            untimed = steps / seconds_in_mj_step(twin, sample)
+        theirs = steps / seconds_in_gymnasium(env, sample)
+        yield name, ours, bare, ours / bare, untimed, ours / untimed, theirs, ours / theirs
+
+
+@section("Steps/s, exact physics", "One core", "Two cores", "Times one")
+def walkers_on_two_cores():
+    for name in BUDGETS:
+        one, two = (rate(exact_run(name, workers), "steps") for workers in (1, 2))
+        yield name, one, two, two / one
+
+
+def quadruped_share():
+    """The time that `mj_step` alone takes over a run's steps, as a share of that run's."""
+    name = "NeatGym/Quadruped-v0"
+    options = {"preset": "paper", "encoding": "hyperneat", "workers": 1, "max_evaluations": 3000}
+    with batches_noted() as batches:
+        ours = rate(neat_gym.train(name, seed=SEED, **options), "steps")
+    env = gym.make(name).unwrapped
+    sample = [
+        (seed, np.pi * actions.reshape(len(actions), -1).astype(np.float64))
+        for seed, actions in sample_of(batches, env)
+    ]
+    steps = sum(len(controls) for _, controls in sample)
+    with timers_off():
+        return ours * seconds_in_mj_step(env, sample) / steps
