@@ -15,7 +15,6 @@ import pytest
 import neat_gym
 from neat_gym import Config, InputError
 from neat_gym.compiled import CompiledMujocoEnv, MujocoRules
-from neat_gym.network.batch import Networks
 from neat_gym.rollout.compiled_players import compiled_player
 from neat_gym.rollout.episodes import Episodes, Start
 from neat_gym.rollout.factory import EnvFactory

@@ -7,7 +7,6 @@ from unittest import mock
 import gymnasium as gym
 import numpy as np
 from stopwatch import NEVER, SEED, seconds, section
-from training import rate
 
 import neat_gym
 from neat_gym import Config
@@ -19,18 +18,19 @@ from neat_gym.compiled.mujoco_library import timers_off
 from neat_gym.compiled.pointers import call
 from neat_gym.rollout.mujoco_player import MujocoPlayer
 from neat_gym.rollout.twins import compiled_form
+from training import rate
 
 EXACT = Config()
 """The settings that keep a run on exact physics."""
 BUDGETS = {
-    "InvertedPendulum-v5": 600_000,
-    "InvertedDoublePendulum-v5": 300_000,
-    "Reacher-v5": 400_000,
-    "Swimmer-v5": 400_000,
-    "Hopper-v5": 300_000,
-    "Walker2d-v5": 300_000,
-    "HalfCheetah-v5": 500_000,
-    "Ant-v5": 300_000,
+    "InvertedPendulum-v5": 2_000_000,
+    "InvertedDoublePendulum-v5": 1_000_000,
+    "Reacher-v5": 1_500_000,
+    "Swimmer-v5": 1_000_000,
+    "Hopper-v5": 500_000,
+    "Walker2d-v5": 500_000,
+    "HalfCheetah-v5": 1_000_000,
+    "Ant-v5": 600_000,
     "Humanoid-v5": 150_000,
 }
 """Steps, not counting the final score."""
