@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import cloudpickle
@@ -27,9 +28,20 @@ from neat_gym._internal.worker_process import (
     Reply,
     at_worker_exit,
     serve,
+    worker_flags,
 )
 
-__all__ = ["at_worker_exit", "process_pool", "stop_pool", "usable_cores"]
+__all__ = [
+    "N_FLAGS",
+    "at_worker_exit",
+    "pool_flags",
+    "process_pool",
+    "stop_pool",
+    "usable_cores",
+    "worker_flags",
+]
+
+N_FLAGS = 4096
 
 ONE_THREAD_EACH = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
@@ -52,6 +64,11 @@ def process_pool(workers: int) -> Executor:
     return _ProcessPool(workers)
 
 
+def pool_flags(pool: Any) -> Any:
+    """N_FLAGS bytes that a `process_pool` shares with its workers, so they can divide up work."""
+    return pool.flags
+
+
 def stop_pool(pool: Executor) -> None:
     """Interrupt the tasks of a `process_pool`, and wait while its workers clean up and exit."""
     pool.shutdown(wait=False)
@@ -62,18 +79,28 @@ class WorkerTraceback(Exception):
     The pool makes it the cause of the task's exception, so that Python prints both."""
 
 
+class _Inherited:
+    """Carries shared memory to a starting process. Only multiprocessing's own pickler can."""
+
+    def __init__(self, memory: Any) -> None:
+        self._memory = memory
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return cloudpickle.loads, (bytes(ForkingPickler.dumps(self._memory)),)
+
+
 class _Worker:
     """The parent's handle on one worker process.
     The pool makes it, and gives it a thread of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, flags: Any) -> None:
         from loky.backend import get_context
 
         self._tasks, their_tasks = multiprocessing.Pipe()
         self._control, their_control = multiprocessing.Pipe()
         self._asked_to_stop = False
         self._process = get_context("loky").Process(
-            target=serve, args=(their_tasks, their_control), env=ONE_THREAD_EACH
+            target=serve, args=(their_tasks, their_control, _Inherited(flags)), env=ONE_THREAD_EACH
         )
         with their_tasks, their_control, _children_ignore_ctrl_c():
             self._process.start()
@@ -136,6 +163,7 @@ class _ProcessPool(Executor):
     `process_pool` makes it."""
 
     def __init__(self, workers: int) -> None:
+        self.flags = multiprocessing.RawArray("B", N_FLAGS)
         self._workers: list[_Worker] = []
         self._threads: list[threading.Thread] = []
         # Each future waits here with its pickled task. None tells a thread to end.
@@ -153,7 +181,7 @@ class _ProcessPool(Executor):
             raise
 
     def _add_worker(self) -> None:
-        worker = _Worker()
+        worker = _Worker(self.flags)
         self._workers.append(worker)
         thread = threading.Thread(target=self._feed, args=(worker,), daemon=True)
         thread.start()

@@ -19,6 +19,7 @@ GRACE_SECONDS = 5.0
 """How long a worker has to leave its task and clean up, before it is killed."""
 POLL_SECONDS = 0.2
 
+_shared: dict[str, Any] = {}
 _exit_functions: list[Callable[[], object]] = []
 # A forked child must not close what belongs to its parent.
 if sys.platform != "win32":
@@ -56,8 +57,14 @@ def _run_exit_functions() -> None:
             traceback.print_exc()
 
 
-def serve(tasks: Connection, control: Connection) -> NoReturn:
+def worker_flags() -> Any:
+    """In a worker, the bytes that it shares with the other workers and with `pool_flags`."""
+    return _shared["flags"]
+
+
+def serve(tasks: Connection, control: Connection, flags: Any) -> NoReturn:
     """Answer each message on `tasks`, until `control` has a message or the parent is gone."""
+    _shared["flags"] = flags
     _detach_from_terminal()
     with contextlib.suppress(RuntimeError):  # there may be no stderr
         faulthandler.enable()

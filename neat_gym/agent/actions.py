@@ -1,5 +1,6 @@
 """From a network's outputs, each in [-1, 1], to an action that is always inside its space."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -125,7 +126,17 @@ class Actions:
         if self._box is not None and numbers.ndim == 1:  # a fast path for the common case
             dtype, shape = self._box
             return (numbers if len(shape) == 1 else numbers.reshape(shape)).astype(dtype)
+        if self._options is not None and numbers.ndim == 1:
+            return self._options[numbers.item()]
         return _assemble(self.space, numbers, 0)[0]
+
+    @functools.cached_property
+    def _options(self) -> dict[float, Any] | None:
+        """For a Discrete space, its members by number. Making a NumPy integer takes far longer."""
+        space = self.space
+        if type(space) is not spaces.Discrete:
+            return None
+        return {float(one): one for one in space.start + np.arange(space.n, dtype=space.dtype)}
 
 
 def _assemble(space: Any, numbers: Floats, first: int) -> tuple[Any, int]:

@@ -76,6 +76,13 @@ class BatchActor(Actor):
         self._buffer[NETWORK_INDEX, 0] = network
         self.reset()
 
+    def act(self, observation: Any) -> Any:
+        """As `Actor.act`, without the lock and one call: only its player's thread uses it."""
+        self.observations.flatten(observation, self._observation)
+        if not self._run_kernel():
+            raise NoAction
+        return self.actions.unflatten(self._action)
+
 
 @kernel
 def _act(policies: PolicyBatch, cells: Floats, buffer: Floats) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from neat_gym.compiled import CompiledEnv, CompiledMujocoEnv
-from neat_gym.compiled.mujoco_library import divergence_unreported
+from neat_gym.compiled.mujoco_library import divergence_unreported, timers_off
 from neat_gym.rollout.counting import Tally
 from neat_gym.rollout.lane_player import LanePlayer
 from neat_gym.rollout.local_env import LocalEnv
@@ -64,5 +64,7 @@ def opened_player(
     """A `compiled_player` for the length of a run."""
     with contextlib.ExitStack() as cleanup:
         if isinstance(compiled, CompiledMujocoEnv) and compiled is not local.env:
-            cleanup.enter_context(divergence_unreported())  # a run also steps the original
+            # A run also steps the original, for its score.
+            cleanup.enter_context(divergence_unreported())
+            cleanup.enter_context(timers_off())
         yield cleanup.enter_context(contextlib.closing(compiled_player(local, compiled, threads)))

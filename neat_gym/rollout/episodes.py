@@ -57,22 +57,24 @@ class Episodes(NamedTuple):
         return len(self.start_of)
 
     def part(self, chosen: range) -> "Episodes":
-        """Some consecutive episodes, with only the networks and starts that they use."""
-        if len(chosen) == self.size:
-            return self
-        seats = self.seats[chosen.start : chosen.stop]
-        start_of = self.start_of[chosen.start : chosen.stop]
-        networks, seats = np.unique(seats, return_inverse=True)
-        starts, start_of = np.unique(start_of, return_inverse=True)
+        """Some consecutive episodes, with only the starts that they use."""
+        start_of = self.start_of[chosen.start : chosen.stop].tolist()
+        places = {start: place for place, start in enumerate(dict.fromkeys(start_of))}
         return self._replace(
-            networks=self.networks.take(networks),
-            starts=tuple(self.starts[index] for index in starts.tolist()),
-            start_of=start_of,
-            seats=seats,
+            starts=tuple(self.starts[start] for start in places),
+            start_of=np.array([places[start] for start in start_of]),
+            seats=self.seats[chosen.start : chosen.stop],
         )
 
+    def trimmed(self) -> "Episodes":
+        """With only the networks that play, for sending or keeping."""
+        networks, seats = np.unique(self.seats, return_inverse=True)
+        if len(networks) == len(self.networks):
+            return self
+        return self._replace(networks=self.networks.take(networks), seats=seats)
+
     def one(self, episode: int) -> "Episodes":
-        return self.part(range(episode, episode + 1))
+        return self.part(range(episode, episode + 1)).trimmed()
 
 
 @functools.lru_cache(8)

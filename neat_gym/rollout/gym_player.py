@@ -101,7 +101,7 @@ def play_episode(
         except NoAction:
             return Ending(math.nan, steps, terminated=True, cut=False)
         observation, reward, terminated, truncated, _ = step(action)
-        total += as_reward(reward)
+        total += float(reward) if isinstance(reward, float) else as_reward(reward)
         if terminated or truncated or total != total:
             return Ending(total, steps, bool(terminated) or total != total, False)
     return Ending(total, step_limit, terminated=False, cut=True)

@@ -102,19 +102,28 @@ def edited_code(kind: type) -> str | None:
     if not _is_gymnasiums(kind):
         return None
     shipped = _as_shipped(kind.__module__)
-    pairs = (sys.modules[kind.__module__], shipped), (kind, getattr(shipped, kind.__name__))
-    for current, original in pairs:
-        for name, value in vars(original).items():
-            now = vars(current).get(name)
-            if inspect.isfunction(value):
-                edited = getattr(now, "__code__", None) != value.__code__
-            else:
-                is_constant = isinstance(value, int | float | tuple | list | dict)
-                is_ours = not name.startswith("__") and name != "metadata"
-                edited = is_constant and is_ours and repr(now) != repr(value)
-            if edited:
+    module = sys.modules[kind.__module__]
+    shipped_kind = getattr(shipped, kind.__name__)
+    # A module may gain names that nothing reads, but a class's new method overrides its parent's.
+    places = (module, shipped, vars(shipped)), (kind, shipped_kind, vars(kind) | vars(shipped_kind))
+    for current, original, names in places:
+        for name in names:
+            if name.startswith("__") and name != "__init__":
+                continue
+            now = _comparable(vars(current).get(name))
+            if name != "metadata" and now != _comparable(vars(original).get(name)):
                 return f"{current.__name__}.{name} is edited"
     return None
+
+
+def _comparable(value: Any) -> Any:
+    """A function's code, or a constant's text. Anything else compares by its type's name."""
+    if isinstance(value, property):
+        value = value.fget
+    if inspect.isfunction(value):
+        return value.__code__
+    is_constant = isinstance(value, int | float | tuple | list | dict)
+    return repr(value) if is_constant else type(value).__name__
 
 
 @functools.cache

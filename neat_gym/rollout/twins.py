@@ -81,7 +81,7 @@ def _mujoco_twin(env: Env, twin_class: Any, tally: Tally | None) -> CompiledMujo
     """Such a twin reads the model and the keywords from `env`, so those may differ from stock."""
     kind = type(env)
     base: type = kind.__mro__[1]  # Gymnasium's MujocoEnv
-    if edited_code(base) or _has_foreign_method(kind) or _has_foreign_method(base):
+    if edited_code(base):
         return None
     if not is_supported() or has_callbacks() or not twin_class.knows_attributes_of(env):
         return None
@@ -91,18 +91,6 @@ def _mujoco_twin(env: Env, twin_class: Any, tally: Tally | None) -> CompiledMujo
             return twin if _agree(env, twin, tally) else None
     except (LookupError, TypeError, ValueError):  # a model, space or keyword that does not fit
         return None
-
-
-def _has_foreign_method(kind: type) -> bool:
-    """Whether a method or property has been added to the class, or replaced, from outside it."""
-    for name, member in vars(kind).items():
-        function = member.fget if isinstance(member, property) else member
-        if name.startswith("__") or name == "metadata":
-            continue
-        code = getattr(function, "__code__", None)
-        if code is None or code.co_qualname != f"{kind.__name__}.{name}":
-            return True
-    return False
 
 
 def _agree(env: Env, twin: Env, tally: Tally | None) -> bool:

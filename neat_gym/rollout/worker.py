@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cloudpickle
 import gymnasium as gym
 
-from neat_gym._internal.processes import at_worker_exit
+from neat_gym._internal.processes import at_worker_exit, worker_flags
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
 from neat_gym.rollout.approximating import with_approximation
@@ -80,6 +80,22 @@ def play(spec: WorkerSpec, episodes: Episodes, findings: Findings) -> tuple[Play
         _close_at_exit()
         _open[thread] = _OpenEnv(spec)
     return _open[thread].play(episodes, findings), _open[thread].id
+
+
+def play_unclaimed(
+    spec: WorkerSpec, episodes: Episodes, findings: Findings, chunks: list[range], first: int
+) -> dict[range, Played]:
+    """Play chunk number `first`, and then each that no other worker of the pool has claimed.
+
+    There is no lock. At worst two workers claim a chunk at once, and it is played twice.
+    """
+    claimed = worker_flags()
+    finished = {}
+    for index, chunk in enumerate(chunks):
+        if index == first or not claimed[index]:
+            claimed[index] = 1
+            finished[chunk], _ = play(spec, episodes.part(chunk), findings)
+    return finished
 
 
 def release(token: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from neat_gym._internal.processes import process_pool, stop_pool
+from neat_gym._internal.processes import N_FLAGS, pool_flags, process_pool, stop_pool
 from neat_gym.errors import InputError
 from neat_gym.rollout import worker
 from neat_gym.rollout.env_info import Spaces
@@ -24,6 +24,8 @@ ATTEMPTS = 4
 SECONDS_BEFORE_STARTING = 1.0
 """Starting workers takes about this long, so a shorter run is better off without them."""
 SECONDS_WORTH_A_CHUNK = 0.002
+MOST_BROADCAST_BYTES = 2**22
+"""Of genes, over all workers. Above this each gets only the networks that it plays."""
 SECONDS_FOR_RELEASING = 2.0
 """After this, what a busy executor still has open is closed by its next run or when it exits."""
 
@@ -72,14 +74,16 @@ class WorkerPlayer:
         self._has_submitted = False
         self._series_seconds = SECONDS_WORTH_A_CHUNK
 
-    def _submit(self, episodes: Episodes) -> Future[tuple[Played, str]]:
+    def _executor(self) -> Executor:
+        self._has_submitted = True
         executor = self._users_executor or self._own_pool
         if executor is None:
             executor = self._own_pool = process_pool(self._workers)
-        self._has_submitted = True
-        return executor.submit(
-            worker.play, self._spec, episodes, dataclasses.replace(self._findings)
-        )
+        return executor
+
+    def _submit(self, episodes: Episodes) -> Future[tuple[Played, str]]:
+        findings = dataclasses.replace(self._findings)  # a thread would see later changes
+        return self._executor().submit(worker.play, self._spec, episodes.trimmed(), findings)
 
     def play(self, episodes: Episodes) -> Played:
         if self._users_executor is None or self._findings.draws_globally:
@@ -96,10 +100,13 @@ class WorkerPlayer:
         bounds = self._findings.series_bounds(episodes)
         n_series = len(bounds) - 1
         chunks = [range(bounds[own.start], bounds[own.stop]) for own in self._chunks(n_series)]
+        is_small = episodes.networks.genomes.genes.nbytes * self._workers <= MOST_BROADCAST_BYTES
+        can_broadcast = self._users_executor is None and is_small and len(chunks) <= N_FLAGS
+        play_chunks = self._broadcast if can_broadcast else self._send_each
         finished: dict[range, Played] = {}
         for _ in range(ATTEMPTS):
             try:
-                self._play_chunks(episodes, chunks, finished)
+                play_chunks(episodes, chunks, finished)
                 break
             except BrokenExecutor as error:
                 death = error
@@ -124,7 +131,21 @@ class WorkerPlayer:
             yield range(first, end)
             first = end
 
-    def _play_chunks(
+    def _broadcast(
+        self, episodes: Episodes, chunks: list[range], finished: dict[range, Played]
+    ) -> None:
+        """Send each worker the whole batch, and let them claim its chunks in shared memory.
+
+        A worker that waited for a message between chunks would stand idle a tenth of the time.
+        """
+        pool = self._executor()
+        busy = min(self._workers, len(chunks))
+        pool_flags(pool)[: len(chunks)] = [1] * busy + [0] * (len(chunks) - busy)
+        task = worker.play_unclaimed, self._spec, episodes, self._findings, chunks
+        for future in [pool.submit(*task, first) for first in range(busy)]:
+            finished |= future.result()
+
+    def _send_each(
         self, episodes: Episodes, chunks: list[range], finished: dict[range, Played]
     ) -> None:
         """Play the chunks that are not yet in `finished`, and put each there as it arrives."""

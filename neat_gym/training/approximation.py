@@ -19,7 +19,7 @@ COMPARED_GENOMES = 6
 LEAST_AGREEMENT = 0.3
 """The rank correlation between approximate and exact returns, below which a review fails."""
 MOST_FAILURES = 3
-"""In a row. One review has few episodes, so it can fail by chance."""
+"""With no gain on the exact task between them. One review can fail by chance."""
 
 
 @dataclass
@@ -29,6 +29,7 @@ class ApproximationState:
     """Those that were played approximately."""
     review_steps: int = 0
     failures: int = 0
+    just_failed: bool = False
     champion_return: float | None = None
     """The champion's first return at the last review, which shows whether it has been replaced."""
 
@@ -63,7 +64,7 @@ class Approximation:
         """Returns whether it has just moved to the exact task, which outdates all old fitness."""
         state = self.state
         tally = self._simulator.tally
-        is_due = state.failures > 0 or state.review_steps <= REVIEW_SHARE * tally.steps
+        is_due = state.just_failed or state.review_steps <= REVIEW_SHARE * tally.steps
         if not state.in_use or not is_due or not len(champion.returns):
             return False
         is_first = state.champion_return is None
@@ -72,14 +73,15 @@ class Approximation:
         state.champion_return = latest
         if has_improved:  # on the exact task, so there is nothing to doubt
             state.failures = 0
+            state.just_failed = False
             return False
 
         before = tally.steps
-        holds = None if is_first else self._gain_holds(champion, generation)
-        if holds is None:
-            holds = self._ranks_agree(generation)
+        gain_holds = None if is_first else self._gain_holds(champion, generation)
+        passed = self._ranks_agree(generation) if gain_holds is None else gain_holds
         state.review_steps += tally.steps - before
-        state.failures = 0 if holds else state.failures + 1
+        state.just_failed = not passed
+        state.failures = 0 if gain_holds else state.failures + state.just_failed
         if state.failures < MOST_FAILURES:
             return False
         state.in_use = False
@@ -90,17 +92,16 @@ class Approximation:
         return True
 
     def _gain_holds(self, champion: Champion, generation: Generation) -> bool | None:
-        """Whether the best guess's approximate lead over the champion is real. None if no lead."""
+        """Whether a candidate's approximate lead over the champion is real. None if none leads."""
         starts = self._starts.take(COMPARED_EPISODES)
-
-        def leads(approximate: bool) -> Floats:
-            guess = self._returns(generation.best_guess, generation.scaling, starts, approximate)
-            return guess - self._returns(champion.networks, champion.scaling, starts, approximate)
-
-        cheap = leads(approximate=True)
-        if not cheap.mean() > 2 * standard_error_of(cheap):
-            return None
-        return bool(leads(approximate=False).mean() > 0)
+        to_beat = self._returns(champion.networks, champion.scaling, starts, approximate=True)
+        for candidate in (generation.best_guess, generation.fittest_member().networks):
+            leads = self._returns(candidate, generation.scaling, starts, approximate=True) - to_beat
+            if leads.mean() > 2 * standard_error_of(leads):
+                theirs = self._returns(candidate, generation.scaling, starts, approximate=False)
+                own = self._returns(champion.networks, champion.scaling, starts, approximate=False)
+                return bool(theirs.mean() > own.mean())
+        return None
 
     def _ranks_agree(self, generation: Generation) -> bool:
         """With no gain to check, see whether the approximation could show one at all."""

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.envs.classic_control import AcrobotEnv, MountainCarEnv
+from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 from gymnasium.envs.toy_text import frozen_lake
 
 import neat_gym
@@ -108,6 +109,8 @@ def test_a_changed_task_voids_the_threshold(env, keywords, reason):
     [
         (AcrobotEnv, "LINK_MASS_1", 0.1, "Acrobot-v1"),
         (MountainCarEnv, "step", lambda self, action: None, CAR),
+        (HopperEnv, "is_healthy", property(lambda self: True), "Hopper-v5"),
+        (HopperEnv, "do_simulation", lambda *arguments: None, "Hopper-v5"),
         (frozen_lake, "MAPS", {"4x4": ["SG"]}, "FrozenLake-v1"),
     ],
 )

@@ -115,7 +115,7 @@ def replay_rate(name, agent, duration):
 
 @section("Steps/s", "Bare environment", "One worker", "Share of bare", "Two workers", "Times one")
 def workers():
-    for name, evaluations in (("LunarLander-v3", 900), ("Hopper-v5", 200)):
+    for name, evaluations in (("LunarLander-v3", 2000), ("BipedalWalker-v3", 250)):
         results = [
             neat_gym.train(
                 name, seed=SEED, target=NEVER, workers=count, max_evaluations=evaluations

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from types import SimpleNamespace
 from unittest import mock
 
 import gymnasium as gym
@@ -20,8 +21,7 @@ from neat_gym.rollout.mujoco_player import MujocoPlayer
 from neat_gym.rollout.twins import compiled_form
 from training import rate
 
-EXACT = Config()
-"""The settings that keep a run on exact physics."""
+EXACT = Config(approximate=False)
 BUDGETS = {
     "InvertedPendulum-v5": 2_000_000,
     "InvertedDoublePendulum-v5": 1_000_000,
@@ -37,12 +37,25 @@ BUDGETS = {
 REPLAYED_STEPS = 20_000
 
 
-def exact_run(name, workers):
-    def is_spent(record):
-        return record["steps"] >= BUDGETS[name]
+class Spent(Exception):
+    """Ends a run without its final score, which no rate includes."""
 
-    options = {"config": EXACT, "workers": workers, "callback": is_spent}
-    return neat_gym.train(name, seed=SEED, target=NEVER, **options)
+
+def history_of(name, steps, **options):
+    history = []
+
+    def note(record):
+        history.append(record)
+        if record["steps"] >= steps:
+            raise Spent
+
+    with contextlib.suppress(Spent):
+        neat_gym.train(name, seed=SEED, target=NEVER, callback=note, **options)
+    return SimpleNamespace(history=history)
+
+
+def exact_run(name, workers):
+    return history_of(name, BUDGETS[name], config=EXACT, workers=workers)
 
 
 @contextlib.contextmanager
@@ -144,6 +157,25 @@ def walkers_on_two_cores():
     for name in BUDGETS:
         one, two = (rate(exact_run(name, workers), "steps") for workers in (1, 2))
         yield name, one, two, two / one
+
+
+@section(
+    "Steps/s, defaults, one core",
+    "`train`",
+    "Share of episodes that are cheap",
+    "Gymnasium",
+    "Times it",
+)
+def cheap_physics():
+    for name in ("Hopper-v5", "Walker2d-v5", "Ant-v5", "Swimmer-v5"):
+        with batches_noted() as batches:
+            run = history_of(name, 1_000_000, workers=1)
+        cheap = sum(batch.size for batch in batches if batch.approximate)
+        env = gym.make(name)
+        sample = sample_of(batches, env.unwrapped)
+        theirs = sum(len(actions) for _, actions in sample) / seconds_in_gymnasium(env, sample)
+        ours = rate(run, "steps")
+        yield name, ours, cheap / sum(batch.size for batch in batches), theirs, ours / theirs
 
 
 def quadruped_share():
