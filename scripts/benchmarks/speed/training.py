@@ -1,10 +1,9 @@
 """`train`: solving, the lanes, the rate against neat-python, and workers."""
 
-import time
-
 import gymnasium as gym
 import numpy as np
 import peer
+from runs import batches_noted, history_of, rate, sample_of, seconds_in_gymnasium
 from stopwatch import BLIND, NEVER, POLES, SEED, XOR, seconds, section
 
 import neat_gym
@@ -12,6 +11,7 @@ from neat_gym import Config
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import Episodes, Start
 from neat_gym.rollout.factory import EnvFactory
+from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.simulator import Simulator
 
 COMPILED = (
@@ -22,12 +22,6 @@ COMPILED = (
     "MountainCarContinuous-v0",
 )
 PLAIN_PYTHON = ("Blackjack-v1", "FrozenLake-v1", "LunarLander-v3")
-
-
-def rate(result, key, skip=1):
-    """Per second, after the first generations, which load kernels and start workers."""
-    first, last = result.history[skip], result.history[-1]
-    return (last[key] - first[key]) / (last["seconds"] - first["seconds"])
 
 
 @section(
@@ -93,35 +87,31 @@ def training():
         yield row(f"{name}: steps/s", peer.steps_per_second(name, 2), "steps", name, max_seconds=4)
 
 
-def replay_rate(name, agent, duration):
-    """The bare environment's steps/s, on the actions that `agent` takes in it."""
-    env, episodes = gym.make(name), []
-    while sum(map(len, episodes)) < 3000:
-        observation, ended = env.reset(seed=len(episodes))[0], False
-        episodes.append([])
-        while not ended:
-            episodes[-1].append(agent.act(observation))
-            observation, _, *endings, _ = env.step(episodes[-1][-1])
-            ended = any(endings)
-    began, steps = time.perf_counter(), 0
-    while time.perf_counter() < began + duration:
-        for seed, actions in enumerate(episodes):
-            env.reset(seed=seed)
-            for action in actions:
-                env.step(action)
-            steps += len(actions)
-    return steps / (time.perf_counter() - began)
-
-
 @section("Steps/s", "Bare environment", "One worker", "Share of bare", "Two workers", "Times one")
 def workers():
-    for name, evaluations in (("LunarLander-v3", 2000), ("BipedalWalker-v3", 250)):
-        results = [
-            neat_gym.train(
-                name, seed=SEED, target=NEVER, workers=count, max_evaluations=evaluations
-            )
-            for count in (1, 2)
-        ]
-        one, two = (rate(result, "steps") for result in results)
-        bare = replay_rate(name, results[0].agent, 2)
+    for name, steps in (("LunarLander-v3", 500_000), ("BipedalWalker-v3", 300_000)):
+        with batches_noted(GymPlayer) as batches:
+            one = rate(history_of(name, steps, workers=1), "steps")
+        env = gym.make(name)
+        sample = sample_of(batches, env.unwrapped)
+        seconds_in_gymnasium(env.unwrapped, sample[:1])
+        bare = sum(len(actions) for _, actions in sample) / seconds_in_gymnasium(
+            env.unwrapped, sample
+        )
+        two = rate(history_of(name, steps, workers=2), "steps")
         yield name, bare, one, one / bare, two, two / one
+
+
+@section("CartPole-v1, steps/s", "neat-python", "One core", "Ratio", "Two cores", "Times one")
+def cart_pole():
+    for steps in (30_000_000, 300_000_000):
+        runs = [
+            [
+                rate(history_of("CartPole-v1", steps, workers=count, seed=seed), "steps")
+                for count in (1, 2)
+            ]
+            for seed in range(SEED, SEED + 3)
+        ]
+        one, two = np.median(runs, axis=0).tolist()
+        theirs = peer.steps_per_second("CartPole-v1", 2)
+        yield f"{steps:,} steps", theirs, one, one / theirs, two, two / one

@@ -1,25 +1,17 @@
 """MuJoCo: `train` beside bare loops over the same episodes, and two cores beside one."""
 
-import contextlib
-import time
-from types import SimpleNamespace
-from unittest import mock
-
 import gymnasium as gym
 import numpy as np
-from stopwatch import NEVER, SEED, seconds, section
+from runs import batches_noted, history_of, rate, sample_of, seconds_in_gymnasium
+from stopwatch import SEED, seconds, section
 
 import neat_gym
 from neat_gym import Config
 from neat_gym._internal.jit import kernel
-from neat_gym.agent.actions import Actions
-from neat_gym.agent.actor import Actor
-from neat_gym.agent.observations import Observations
 from neat_gym.compiled.mujoco_library import timers_off
 from neat_gym.compiled.pointers import call
 from neat_gym.rollout.mujoco_player import MujocoPlayer
 from neat_gym.rollout.twins import compiled_form
-from training import rate
 
 EXACT = Config(approximate=False)
 BUDGETS = {
@@ -34,66 +26,10 @@ BUDGETS = {
     "Humanoid-v5": 150_000,
 }
 """Steps, not counting the final score."""
-REPLAYED_STEPS = 20_000
-
-
-class Spent(Exception):
-    """Ends a run without its final score, which no rate includes."""
-
-
-def history_of(name, steps, **options):
-    history = []
-
-    def note(record):
-        history.append(record)
-        if record["steps"] >= steps:
-            raise Spent
-
-    with contextlib.suppress(Spent):
-        neat_gym.train(name, seed=SEED, target=NEVER, callback=note, **options)
-    return SimpleNamespace(history=history)
 
 
 def exact_run(name, workers):
     return history_of(name, BUDGETS[name], config=EXACT, workers=workers)
-
-
-@contextlib.contextmanager
-def batches_noted():
-    """Yields a list that receives each batch that is played in compiled code."""
-    batches = []
-    play = MujocoPlayer.play
-
-    def note_and_play(player, episodes):
-        batches.append(episodes)
-        return play(player, episodes)
-
-    with mock.patch.object(MujocoPlayer, "play", note_and_play):
-        yield batches
-
-
-def sample_of(batches, env):
-    """The seed and the actions of episodes drawn at random from a run's batches."""
-    episodes = [(batch, index) for batch in batches for index in range(batch.size)]
-    spaces = Observations(env.observation_space), Actions(env.action_space)
-    sample = []
-    steps = 0
-    for position in np.random.default_rng(SEED).permutation(len(episodes)):
-        batch, index = episodes[position]
-        episode = batch.one(index)
-        actor = Actor(episode.networks.wiring, episode.scaling, *spaces)
-        seed = episode.starts[0].seed
-        observation, _ = env.reset(seed=seed)
-        actions = []
-        terminated = False
-        while not terminated and len(actions) < episode.step_limit:
-            actions.append(actor.act(observation))
-            observation, _, terminated, _, _ = env.step(actions[-1])
-        sample.append((seed, np.array(actions)))
-        steps += len(actions)
-        if steps >= REPLAYED_STEPS:
-            break
-    return sample
 
 
 @kernel
@@ -118,15 +54,6 @@ def seconds_in_mj_step(env, sample):
     return total
 
 
-def seconds_in_gymnasium(env, sample):
-    began = time.perf_counter()
-    for seed, actions in sample:
-        env.reset(seed=seed)
-        for action in actions:
-            env.step(action)
-    return time.perf_counter() - began
-
-
 @section(
     "Steps/s, exact physics, one core",
     "`train`",
@@ -139,7 +66,7 @@ def seconds_in_gymnasium(env, sample):
 )
 def walkers():
     for name in BUDGETS:
-        with batches_noted() as batches:
+        with batches_noted(MujocoPlayer) as batches:
             ours = rate(exact_run(name, workers=1), "steps")
         env = gym.make(name)
         twin = compiled_form(env.unwrapped)
@@ -168,7 +95,7 @@ def walkers_on_two_cores():
 )
 def cheap_physics():
     for name in ("Hopper-v5", "Walker2d-v5", "Ant-v5", "Swimmer-v5"):
-        with batches_noted() as batches:
+        with batches_noted(MujocoPlayer) as batches:
             run = history_of(name, 1_000_000, workers=1)
         cheap = sum(batch.size for batch in batches if batch.approximate)
         env = gym.make(name)
@@ -182,7 +109,7 @@ def quadruped_share():
     """The time that `mj_step` alone takes over a run's steps, as a share of that run's."""
     name = "NeatGym/Quadruped-v0"
     options = {"preset": "paper", "encoding": "hyperneat", "workers": 1, "max_evaluations": 3000}
-    with batches_noted() as batches:
+    with batches_noted(MujocoPlayer) as batches:
         ours = rate(neat_gym.train(name, seed=SEED, **options), "steps")
     env = gym.make(name).unwrapped
     sample = [
