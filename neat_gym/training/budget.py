@@ -1,5 +1,6 @@
 """How much a run may spend."""
 
+import functools
 import math
 import numbers
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ class Budget:
     def or_default(self, has_goal: bool) -> "Budget":
         if self.is_given:
             return self
-        return Budget(EVALUATIONS_WITH_A_GOAL if has_goal else EVALUATIONS_WITHOUT_A_GOAL)
+        return _default(EVALUATIONS_WITH_A_GOAL if has_goal else EVALUATIONS_WITHOUT_A_GOAL)
 
     def allows(self, cost: Cost) -> bool:
         max_steps = self.max_steps or math.inf
@@ -71,6 +72,10 @@ class Budget:
             kept = old if Budget(**{name: old}).allows(cost) else None
             limits[name] = getattr(new, name) or kept
         return Budget(**limits)
+
+
+_default = functools.cache(Budget)
+"""It is asked for every generation, and checking its limits again would be time lost."""
 
 
 def real_number(name: str, value: object) -> float:

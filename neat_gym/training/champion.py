@@ -1,6 +1,8 @@
 """The champion, and the generation that may replace it."""
 
+import functools
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ NO_RETURNS = np.empty(0)
 
 def mean_of(returns: Floats) -> float:
     """NaN if there are none."""
-    return float(returns.sum()) / len(returns) if len(returns) else math.nan
+    return float(np.add.reduce(returns)) / len(returns) if len(returns) else math.nan
 
 
 def deviation_of(returns: Floats) -> float:
@@ -66,7 +68,8 @@ class Champion(NamedTuple):
         return same_genes and np.array_equal(self.scaling, other.scaling)
 
 
-class Generation(NamedTuple):
+@dataclass(frozen=True)
+class Generation:
     """A measured generation, as the selector and the goal see it."""
 
     networks: Networks
@@ -77,7 +80,7 @@ class Generation(NamedTuple):
     is_approximate: bool
     """Whether the fitness is from an approximation of the task."""
 
-    @property
+    @functools.cached_property
     def fittest(self) -> int:
         return int(nan_last(self.fitness).argmax())
 
@@ -90,6 +93,6 @@ class Generation(NamedTuple):
     def most_promising(self) -> Networks:
         return self.networks.with_genomes(self.candidates.most_promising)
 
-    @property
+    @functools.cached_property
     def best_guess(self) -> Networks:
         return self.networks.with_genomes(self.candidates.best_guess)

@@ -162,8 +162,9 @@ class RacingSelector:
     def _validated_for_target(self, champion: Champion) -> Champion:
         """A score is costly, so a champion that seems to be at the target must show it."""
         for count in HEATS:
-            if champion.mean >= self._target:
-                champion = self._validated(champion, count)
+            if champion.mean < self._target:
+                return champion
+            champion = self._validated(champion, count)
         if champion.returns.min() < self._target <= champion.mean:
             champion = self._validated(champion, seeds.BLOCK)
         return champion
