@@ -78,15 +78,14 @@ class TrainingLoop:
         if search.generation == 0:
             run.prepare()
         scaling = run.scaler.scaling
+        is_approximate = run.approximation.state.in_use
         steps_before = run.simulator.tally.steps
 
         networks = search.ask()
         feedback = run.measurer.measure(networks, scaling, search.generation)
         measuring_steps = run.simulator.tally.steps - steps_before
         candidates = search.advance(feedback)
-        generation = Generation(
-            networks, scaling, feedback.fitness, candidates, run.approximation.state.in_use
-        )
+        generation = Generation(networks, scaling, feedback.fitness, candidates, is_approximate)
         winner = run.goal.find_winner(generation, run.scorer)
         champion = winner or run.selector.consider(run.champion, generation)
         run.champion = run.goal.check(champion, run.scorer)

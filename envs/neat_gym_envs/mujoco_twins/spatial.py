@@ -5,7 +5,7 @@ from gymnasium.envs.mujoco.ant_v5 import AntEnv
 from gymnasium.envs.mujoco.humanoid_v5 import HumanoidEnv
 
 from neat_gym._internal.arrays import Floats
-from neat_gym.compiled import MujocoData, MujocoRules, inline, set_controls
+from neat_gym.compiled import MujocoData, MujocoRules, clip, inline, set_controls
 from neat_gym_envs.mujoco_twins.twin import (
     CONTACT_COST,
     CONTACT_COST_RANGE,
@@ -19,7 +19,6 @@ from neat_gym_envs.mujoco_twins.twin import (
     Z_RANGE,
     MujocoTwin,
     all_finite,
-    clipped,
     put,
     running_reward,
     with_health,
@@ -38,7 +37,7 @@ def _put_bodies(observation: Floats, filled: int, rows: Floats, low: float, high
     """Like `put`, for the row of every body but the world."""
     for body in range(1, len(rows)):
         for column in range(rows.shape[1]):
-            observation[filled] = clipped(rows[body, column], low, high)
+            observation[filled] = clip(rows[body, column], low, high)
             filled += 1
     return filled
 
@@ -48,7 +47,7 @@ def _contact_cost(data: MujocoData, parameters: Floats, low: float, high: float)
     total = 0.0
     for body in range(len(data.cfrc_ext)):
         for axis in range(6):
-            force = clipped(data.cfrc_ext[body, axis], low, high)
+            force = clip(data.cfrc_ext[body, axis], low, high)
             total += force * force
     return float(parameters[CONTACT_COST] * total)
 
@@ -128,7 +127,7 @@ def reward_humanoid(
     data: MujocoData, action: Floats, memory: Floats, parameters: Floats
 ) -> tuple[float, bool]:
     least, most = parameters[CONTACT_COST_RANGE : CONTACT_COST_RANGE + 2]
-    cost = clipped(_contact_cost(data, parameters, -np.inf, np.inf), least, most)
+    cost = clip(_contact_cost(data, parameters, -np.inf, np.inf), least, most)
     reward = running_reward(_centre_of_mass_x(data) - memory[0], action, parameters) - cost
     return with_health(reward, within(data.qpos[2], parameters, Z_RANGE), parameters)
 

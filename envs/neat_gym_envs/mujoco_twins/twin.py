@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from neat_gym import InputError
 from neat_gym._internal.arrays import Floats
-from neat_gym.compiled import CompiledMujocoEnv, inline
+from neat_gym.compiled import CompiledMujocoEnv, clip, inline
 
 NUMBERS = (
     "dt",
@@ -97,15 +97,8 @@ class MujocoTwin(CompiledMujocoEnv):
 def put(observation: Floats, first: int, values: Floats, limit: float = np.inf) -> int:
     """Write `values`, clipped to `limit` either way, from `first` on. Returns the next index."""
     for index in range(len(values)):
-        observation[first + index] = clipped(values[index], -limit, limit)
+        observation[first + index] = clip(values[index], -limit, limit)
     return first + len(values)
-
-
-@inline
-def clipped(value: float, low: float, high: float) -> float:
-    """As `np.clip`, which keeps NaN."""
-    value = low if value < low else value
-    return high if value > high else value
 
 
 @inline
