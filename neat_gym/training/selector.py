@@ -136,6 +136,9 @@ class RacingSelector:
             return champion
         if challenger.block != champion.block:
             challenger = challenger._replace(returns=NO_RETURNS, block=champion.block)
+        # One that has shown itself to be at the target awaits its score, and must not lose by luck.
+        awaits_score = len(champion.returns) >= HEATS[-1] and champion.mean >= self._target
+        may_win_early = not is_final and not awaits_score
         for count in HEATS:
             champion = self._validated(champion, count)
             challenger = self._validated(challenger, count)
@@ -147,7 +150,7 @@ class RacingSelector:
             if leads.mean() + DROPPING_MARGIN * standard_error_of(leads) < 0:
                 return champion
             is_clear = leads.min() > 0 and leads.mean() > WINNING_MARGIN * standard_error_of(leads)
-            if is_clear and not is_final:
+            if is_clear and may_win_early:
                 self._keep_as_runner_up(champion)
                 return challenger
         if not is_final:
