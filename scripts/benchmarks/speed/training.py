@@ -15,7 +15,6 @@ from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.simulator import Simulator
 
 COMPILED = (
-    "CartPole-v1",
     "Pendulum-v1",
     "Acrobot-v1",
     "MountainCar-v0",
