@@ -1,4 +1,4 @@
-"""The window, colours and text that the drawings share."""
+"""The window and text that the drawings share."""
 
 import os
 from typing import Any
@@ -8,14 +8,8 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import numpy as np
 import pygame
 
-PAPER = "#ffffff"
-INK = "#22272e"
-GREY = "#8b949e"
-FAINT = "#e6e9ed"
-BLUE = "#0072b2"
-ORANGE = "#e69f00"
-GREEN = "#009e73"
-RED = "#d55e00"
+from neat_gym.view.palette import INK, PAPER
+
 Surface = pygame.Surface
 
 

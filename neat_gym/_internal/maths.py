@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import inline
 
 # Each constant is split into a head and a tail. Whole multiples of the head are exact, so reducing
@@ -103,3 +104,12 @@ def tanh(x: float) -> float:
     less = power - 1.0
     more = power + 1.0
     return (less * even + more * odd) / (more * even + less * odd)
+
+
+@inline
+def squared_length(values: Floats) -> float:
+    """The sum of squares, added in order."""
+    total = 0.0
+    for value in values:
+        total += value * value
+    return total

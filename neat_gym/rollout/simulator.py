@@ -206,7 +206,7 @@ class Simulator:
 
     def restore(self, state: State, like: Networks) -> None:
         """`like` are networks of the same run. The players hold these objects, so they stay."""
-        vars(self.tally).update(vars(Tally(**state["tally"])))
+        self.tally.set(Tally(**state["tally"]).counts())
         vars(self.findings).update(vars(Findings(**state["findings"])))
         self.findings.renewal = Renewal(self.findings.renewal)
         self._audited.schedule = AuditSchedule(**state["audits"])

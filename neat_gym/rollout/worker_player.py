@@ -35,7 +35,6 @@ class WorkerDeath(RuntimeError):
 
 
 def worker_spec(factory: EnvFactory, spaces: Spaces, compiled: bool) -> worker.WorkerSpec:
-    factory.require_copies()
     try:
         pickled = cloudpickle.dumps(factory)
     except Exception as error:

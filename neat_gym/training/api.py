@@ -13,7 +13,7 @@ from neat_gym.agent.loading import as_agent
 from neat_gym.config import Config
 from neat_gym.errors import InputError, whole_number
 from neat_gym.rollout.factory import EnvFactory, EnvLike
-from neat_gym.rollout.simulator import Notes, Simulator
+from neat_gym.rollout.simulator import WARNINGS_ONLY, Notes, Simulator
 from neat_gym.substrate import Substrate
 from neat_gym.training.budget import Budget, real_number
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
@@ -169,7 +169,7 @@ def _listeners(
         raise InputError(f"callback must be a function, got {callback!r}")
     callbacks = [] if callback is None else [callback]
     if not progress:
-        return callbacks, Notes()
+        return callbacks, WARNINGS_ONLY
     from neat_gym.training.progress import progress_display  # rich is slow to import
 
     display = stack.enter_context(progress_display())

@@ -7,7 +7,6 @@ import numpy as np
 from neat_gym._internal.arrays import nan_last
 from neat_gym._internal.storage import State
 from neat_gym.rollout.env_info import EnvInfo
-from neat_gym.task import Task
 from neat_gym.training.champion import Champion, Generation, mean_of, standard_error_of
 from neat_gym.training.scorer import DRIFTED, SCORED_EPISODES, Score, Scorer
 from neat_gym.training.trials import Check, deciding_trials, take_test
@@ -137,9 +136,11 @@ class TaskTest(Goal):
 
     exists = True
 
-    def __init__(self, task: Task, deterministic: bool, step_limit: int) -> None:
+    def __init__(self, info: EnvInfo, deterministic: bool, step_limit: int) -> None:
         super().__init__()
+        task = info.task
         self._task = task
+        self._reports_progress = not task.test_everyone and _fitness_is_a_proxy(info)
         parts = deciding_trials(task)
         if deterministic and task.winning_return is not None:
             fits = all(trials.steps <= step_limit for trials in parts)
@@ -187,7 +188,7 @@ class TaskTest(Goal):
         everyone = self._task.test_everyone
         networks = generation.networks if everyone else generation.most_promising
         result = take_test(scorer.simulator.fast, self._task, networks, generation.scaling)
-        if not everyone and _fitness_is_a_proxy(scorer.simulator.info):
+        if self._reports_progress:
             self.progress = result.progress
         if not result.passed:
             return None
@@ -211,7 +212,7 @@ def _fitness_is_a_proxy(info: EnvInfo) -> bool:
 def choose_goal(info: EnvInfo, target: float | None, deterministic: bool, step_limit: int) -> Goal:
     """The user's target, else the task's own test, else the environment's reward threshold."""
     if target is None and deciding_trials(info.task):
-        return TaskTest(info.task, deterministic, step_limit)
+        return TaskTest(info, deterministic, step_limit)
     if target is None and info.threshold is not None and info.threshold.change is None:
         target = info.threshold.value
     if target is None:

@@ -2,9 +2,10 @@
 
 import pygame
 
+from neat_gym.view.palette import BLUE, FAINT, ORANGE
 from neat_gym_envs.boxes.env import Boxes
 from neat_gym_envs.boxes.physics import ANSWER, TRIAL
-from neat_gym_envs.canvas import BLUE, FAINT, ORANGE, Surface, blank
+from neat_gym_envs.canvas import Surface, blank
 
 SIDE = 330
 

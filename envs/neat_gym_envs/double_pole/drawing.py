@@ -2,7 +2,8 @@
 
 import pygame
 
-from neat_gym_envs.canvas import BLUE, FAINT, GREY, INK, ORANGE, PAPER, Surface, blank
+from neat_gym.view.palette import BLUE, FAINT, GREY, INK, ORANGE, PAPER
+from neat_gym_envs.canvas import Surface, blank
 from neat_gym_envs.double_pole.env import DoublePole
 from neat_gym_envs.double_pole.physics import TRACK_LIMIT
 

@@ -7,6 +7,7 @@ from gymnasium.envs.mujoco.inverted_pendulum_v5 import InvertedPendulumEnv
 from gymnasium.envs.mujoco.reacher_v5 import ReacherEnv
 
 from neat_gym._internal.arrays import Floats
+from neat_gym._internal.maths import squared_length
 from neat_gym.compiled import MujocoData, MujocoRules, inline
 from neat_gym_envs.mujoco_twins.twin import (
     FIRST_BODY,
@@ -17,7 +18,6 @@ from neat_gym_envs.mujoco_twins.twin import (
     MujocoTwin,
     all_finite,
     put,
-    squared,
 )
 
 
@@ -92,7 +92,7 @@ def reward_reacher(
 ) -> tuple[float, bool]:
     x, y, z = _miss(data, parameters)
     distance_cost = parameters[REACH_COST] * math.sqrt(x * x + y * y + z * z)
-    return -distance_cost - parameters[REACH_CONTROL_COST] * squared(action), False
+    return -distance_cost - parameters[REACH_CONTROL_COST] * squared_length(action), False
 
 
 class Reacher(MujocoTwin):

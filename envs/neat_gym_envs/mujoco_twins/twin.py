@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from neat_gym import InputError
 from neat_gym._internal.arrays import Floats
+from neat_gym._internal.maths import squared_length
 from neat_gym.compiled import CompiledMujocoEnv, clip, inline
 
 NUMBERS = (
@@ -102,14 +103,6 @@ def put(observation: Floats, first: int, values: Floats, limit: float = np.inf) 
 
 
 @inline
-def squared(values: Floats) -> float:
-    total = 0.0
-    for value in values:
-        total += value * value
-    return total
-
-
-@inline
 def within(value: float, parameters: Floats, bounds: int) -> bool:
     """Whether `value` is strictly inside one of the ranges."""
     return bool(parameters[bounds] < value < parameters[bounds + 1])
@@ -127,7 +120,7 @@ def all_finite(values: Floats) -> bool:
 def running_reward(distance: float, action: Floats, parameters: Floats) -> float:
     """The pay for one step's speed, less the cost of its action."""
     speed = distance / parameters[DT]
-    return float(parameters[FORWARD] * speed - parameters[CONTROL_COST] * squared(action))
+    return float(parameters[FORWARD] * speed - parameters[CONTROL_COST] * squared_length(action))
 
 
 @inline

@@ -6,7 +6,8 @@ import numpy as np
 import pygame
 
 from neat_gym._internal.arrays import Floats
-from neat_gym_envs.canvas import BLUE, FAINT, INK, ORANGE, Surface, blank
+from neat_gym.view.palette import BLUE, FAINT, INK, ORANGE
+from neat_gym_envs.canvas import Surface, blank
 from neat_gym_envs.quadruped.env import Quadruped
 from neat_gym_envs.quadruped.model import RADIUS, SEGMENT, TORSO
 

@@ -2,7 +2,8 @@
 
 import pygame
 
-from neat_gym_envs.canvas import FAINT, GREEN, GREY, RED, Surface, blank, write
+from neat_gym.view.palette import FAINT, GREEN, GREY, RED
+from neat_gym_envs.canvas import Surface, blank, write
 from neat_gym_envs.xor.env import XOR
 from neat_gym_envs.xor.physics import ERRORS, STEPS_LEFT
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints
 from neat_gym._internal.jit import inline, kernel
-from neat_gym._internal.maths import exp
+from neat_gym._internal.maths import exp, squared_length
 from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, add_scaled, scale, stride_for
 
 PARENT_SHARE = 1 / 3
@@ -92,14 +92,6 @@ def updated(gaussian: Gaussian, samples: Sample, fitness: Floats) -> Gaussian:
 
 
 @inline
-def _squared_length(values: Floats) -> float:
-    total = 0.0
-    for value in values:
-        total += value * value
-    return total
-
-
-@inline
 def _weights_by_rank(fitness: Floats, worst_first: Ints, sums: Floats, weights: Floats) -> None:
     """Write each sample's weight. Tied samples share theirs, so that their order has no effect."""
     order = worst_first[::-1]
@@ -176,7 +168,7 @@ def _adapt(
     for candidate, weight in enumerate(positive):
         add_scaled(mean, step * weight, samples.moves[candidate])  # (42)
         add_scaled(step_path, gain * path_factor * weight, samples.draws[candidate])  # (43)
-    path_length = math.sqrt(_squared_length(step_path)) / rates.expected_norm
+    path_length = math.sqrt(squared_length(step_path)) / rates.expected_norm
     step *= exp(min(1.0, c_sigma / rates.damping * (path_length - 1)))  # (44)
 
     # The covariance. Its path takes nothing in while the step is growing fast (h_sigma is 0).
@@ -194,7 +186,7 @@ def _adapt(
     for candidate, weight in enumerate(positive):
         draw, move = samples.draws[candidate], samples.moves[candidate]
         add_scaled(covariance_path, gain * path_factor * weight, move)  # (45)
-        negative_weight = negative[candidate] * n / (_squared_length(draw) + 1e-12)  # (46)
+        negative_weight = negative[candidate] * n / (squared_length(draw) + 1e-12)  # (46)
         _add_outer_product(covariance, rates.rank_mu * (weight + negative_weight), move)  # (47)
     _add_outer_product(covariance, rates.rank_one, covariance_path)
     return step * _normalise(gaussian)
