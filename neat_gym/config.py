@@ -41,6 +41,7 @@ class Config(pydantic.BaseModel):
     step_limit: Count = 10_000
     scale_observations: bool | None = None
     approximate: bool = True
+    shorten_episodes: bool = True
 
     excess_coefficient: Coefficient = 1.0
     disjoint_coefficient: Coefficient = 1.0

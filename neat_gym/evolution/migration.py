@@ -3,10 +3,16 @@
 Version 1 saved counters, Gaussians and samples as lists, whose order is given here.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from neat_gym._internal.storage import State
+from neat_gym.evolution.adaptive.gaussian import restore_sample
+from neat_gym.evolution.adaptive.species import SpeciesState
+from neat_gym.genome.genes import alone
+
+MIN_STEP_OF_VERSION_1 = 0.07
 
 
 def population_from_version_1(state: State) -> State:
@@ -17,37 +23,58 @@ def population_from_version_1(state: State) -> State:
 
 
 def _adaptive_search(old: State) -> State:
-    generation, n_founded, failures, restarts = old["counters"]
+    """Version 1 had up to four active species and eight dormant ones. The first active one goes on,
+    and the best of the rest leads. Every genome that awaited its fitness is still asked for."""
+    generation, n_founded, _, restarts = old["counters"]
+    shape = {key: old["first"][key] for key in ("n_inputs", "n_outputs")}
+    samples = [_named(one, "draws", "moves") for one in old["tried"]]
+    active, *others = old["active"]
+    replays = [
+        genome
+        for species, own_samples in zip(others, samples[1:], strict=True)
+        for genome in _genomes_of(_adaptive_species(species, shape), own_samples)
+    ]
+    leader = max(old["dormant"][:1] + others, key=lambda species: species["level"], default=None)
+    size = sum(species["size"] for species in old["active"])
     return {
         "first_structure": old["first"],
         "innovations": old["innovations"],
-        "founder": {"n_founded": n_founded, "restarts": restarts},
-        "active": [_adaptive_species(species) for species in old["active"]],
-        "dormant": [_adaptive_species(species) for species in old["dormant"]],
-        "samples": [_named(samples, "draws", "moves") for samples in old["tried"]],
+        "founder": {"n_founded": n_founded, "restarts": restarts, "centre": None},
+        "turn": 0,
+        "active": _adaptive_species(active | {"size": size}, shape),
+        "leader": leader and _adaptive_species(leader, shape),
+        "samples": samples[0],
+        "replays": replays,
+        "is_duel": False,
         "generation": generation,
-        "failures": failures,
-        "baseline": old["baseline"],
     }
 
 
-def _adaptive_species(old: State) -> State:
+def _adaptive_species(old: State, shape: State) -> State:
     gaussian = _named(old["gaussian"], "mean", "step", "covariance", "step_path", "covariance_path")
     return {
         "id": old["id"],
         "born": old["born"],
-        "genes": old["genes"],
-        "gaussian": gaussian,
+        "structure": alone(old["genes"], **shape).state(),
         "size": old["size"],
-        "weight_scale": old["spread"],
-        "step_scale": old["fineness"],
-        "inherited": old["grown"],
+        "gaussian": gaussian,
+        "min_step": MIN_STEP_OF_VERSION_1 * old["fineness"] * old["spread"],
+        "average": gaussian["mean"],
+        "whitening": None,
+        "is_shaped": False,
+        "horizon": math.inf,
         "age": old["age"],
+        "noisy": False,
         "best_fitness": old["best"],
-        "smoothed_fitness": old["level"],
-        "peak_fitness": old["peak"],
-        "peak_age": old["peak_age"],
+        "progress": None,
     }
+
+
+def _genomes_of(state: State, samples: State) -> list[State]:
+    structure = state["structure"]
+    species = SpeciesState.from_state(state, structure["n_inputs"], structure["n_outputs"])
+    rows = species.weights_of(restore_sample(samples, species.gaussian))
+    return [species.structure.genome(weights).state() for weights in rows]
 
 
 def _paper_search(old: State) -> State:

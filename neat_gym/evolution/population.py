@@ -19,6 +19,7 @@ from neat_gym.evolution.search import (
     SPECIES_ROW,
     Candidates,
     Feedback,
+    Request,
     SpeciesTable,
 )
 from neat_gym.genome import starters
@@ -136,6 +137,16 @@ class Population:
             self._asked = Networks(self.search.genomes, self.encoding)
         self._asked.reset()
         return self._asked
+
+    @property
+    def whitens_inputs(self) -> bool:
+        """For a trainer. With a substrate it cannot, as a CPPN's inputs are not its network's."""
+        return self.search.whitens_inputs and self.encoding.substrate is None
+
+    def request(self) -> Request:
+        """For a trainer: how the search would like this generation to be measured."""
+        request = self.search.request()
+        return request._replace(wants_inputs=False) if self.encoding.substrate else request
 
     def tell(self, fitness: ArrayLike) -> None:
         """Give one fitness for each network asked for, in order. NaN ranks last."""

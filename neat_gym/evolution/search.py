@@ -1,5 +1,6 @@
 """What `Population` needs from a search."""
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +12,12 @@ from neat_gym.genome.starters import Origin
 
 MAX_FIRST_SIZE = 48
 """The most genomes in a first generation whose size is left to the search."""
+INPUT_SIZE = 0.6
+"""The root mean square that inputs are scaled to."""
+FAR_FROM_ZERO = 5.0
+"""Deviations. Zero usually means something, such as upright, unless an input keeps this far off."""
+NO_READING = 1e30
+"""An input this large stands for a missing value."""
 SPECIES_ROW = np.dtype(
     [
         ("id", "i8"),
@@ -29,6 +36,35 @@ class Feedback(NamedTuple):
     fitness: Floats
     steps: Floats | None = None
     """The mean length of a genome's episodes, where the fitness comes from episodes."""
+    noisy: bool = False
+    """Whether a genome's fitness may differ by chance from one measurement to the next."""
+    shortened: bool = False
+    """Whether some episodes were stopped early, as the search's `Request` allowed."""
+    idle_reward: float = 0.0
+    """What an episode's first step earns, before a policy has achieved anything."""
+    inputs: Floats | None = None
+    """If the search asked for them, a sample of what the networks saw, by episode, step and input.
+    The first step is the start. Those after an episode's end are NaN."""
+
+
+def usable_rows(inputs: Floats) -> Floats:
+    """From `Feedback.inputs`, a row for each sampled step that has all its readings."""
+    rows = inputs.reshape(-1, inputs.shape[-1])
+    return np.asarray(rows[(np.abs(rows) < NO_READING).all(axis=1)])
+
+
+class Request(NamedTuple):
+    """How a search would like its next generation to be measured on episodes.
+
+    The measurer gets it from `Population.request`. A user's own fitness ignores it.
+    """
+
+    horizon: float = math.inf
+    """The steps after which an episode may be stopped. It is infinite for whole episodes."""
+    wants_idle_reward: bool = False
+    wants_inputs: bool = False
+    most_episodes: int | None = None
+    """For each genome, however noisy the task is. None leaves that to the measurer."""
 
 
 class Candidates(NamedTuple):
@@ -64,8 +100,17 @@ class Search(Protocol):
     genomes: Genomes
     """The generation that awaits its fitness."""
 
+    @property
+    def whitens_inputs(self) -> bool:
+        """Whether it is following the inputs' statistics itself, so their scaling must stay."""
+        ...
+
     def start(self, origin: Origin) -> None:
         """Make the first generation."""
+        ...
+
+    def request(self) -> Request:
+        """How `genomes` should be measured, if that is done on episodes."""
         ...
 
     def tell(self, feedback: Feedback) -> Candidates:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from neat_gym._internal.arrays import Bools, Floats, Ints, shaped
+from neat_gym._internal.jit import inline
 from neat_gym._internal.storage import State
 from neat_gym.genome.genes import restore_genomes
 from neat_gym.network.batch import Networks
@@ -24,6 +25,23 @@ class Start(NamedTuple):
         return None if self.state is None else {"state": np.array(self.state)}
 
 
+class Sampling(NamedTuple):
+    """Which steps of each episode a player records the network's inputs at."""
+
+    n_samples: int = 0
+    spacing: int = 1
+    """The steps between samples. The first is of the start."""
+
+
+@inline
+def record_inputs(cells: Floats, steps_taken: int, spacing: int, samples: Floats) -> None:
+    """If a sample is due, copy the inputs in a network's `cells` to one episode's `samples`."""
+    sample = steps_taken // spacing
+    if sample < len(samples) and steps_taken % spacing == 0:
+        for index in range(samples.shape[1]):
+            samples[sample, index] = cells[2 * index]
+
+
 class Episodes(NamedTuple):
     """A list of episodes to play. Each has a start, and a network in each seat."""
 
@@ -39,6 +57,7 @@ class Episodes(NamedTuple):
     """Once an episode earns this, those after it may be dropped. Those before it never are."""
     approximate: bool = False
     """Whether to play the player's cheaper approximation of them, if it offers one."""
+    sampling: Sampling = Sampling()
 
     @staticmethod
     def of(
@@ -93,13 +112,20 @@ class Played(NamedTuple):
     terminated: Bools
     cut: Bools
     """Whether it was the step limit that ended it, rather than the environment."""
+    inputs: Floats
+    """The scaled inputs that `Episodes.sampling` asked for, by episode, sample and input.
+    They are NaN where the episode had ended."""
 
     @staticmethod
-    def blank(size: int) -> "Played":
-        """What a dropped episode leaves."""
+    def blank(episodes: Episodes) -> "Played":
+        """What these episodes leave if they are dropped."""
+        size = episodes.size
         returns = np.empty(size)
         returns.fill(np.nan)
-        return Played(returns, np.zeros(size, np.int64), np.zeros(size, bool), np.zeros(size, bool))
+        inputs = np.empty((size, episodes.sampling.n_samples, episodes.scaling.shape[1]))
+        inputs.fill(np.nan)
+        steps = np.zeros(size, np.int64)
+        return Played(returns, steps, np.zeros(size, bool), np.zeros(size, bool), inputs)
 
     @staticmethod
     def joined(parts: Iterable["Played"]) -> "Played":

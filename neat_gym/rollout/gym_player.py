@@ -1,16 +1,26 @@
 """The player that goes through an environment's own `reset` and `step`."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from neat_gym._internal.arrays import Floats
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import BatchActor, NoAction
 from neat_gym.agent.observations import Observations
-from neat_gym.rollout.episodes import Episodes, Played, Start, Trace, as_reward
+from neat_gym.rollout.episodes import (
+    Episodes,
+    Played,
+    Sampling,
+    Start,
+    Trace,
+    as_reward,
+    record_inputs,
+)
 from neat_gym.rollout.factory import Env
 from neat_gym.rollout.isolation import isolated, seed_generators
 from neat_gym.rollout.local_env import LocalEnv
@@ -51,18 +61,21 @@ class GymPlayer:
 
     def play(self, episodes: Episodes) -> Played:
         env = self._local.use()
-        played = Played.blank(episodes.size)
+        played = Played.blank(episodes)
         actor = self.actor(episodes)
         pairs = zip(episodes.seats[:, 0].tolist(), episodes.start_of.tolist(), strict=True)
         rewards = fixed_reward_scale(env) if self._for_search else contextlib.nullcontext()
         with isolated(self.exclusive), rewards:
             for episode, (network, start) in enumerate(pairs):
                 actor.select(network)
+                act = _recording(actor, episodes.sampling, played.inputs[episode])
                 ending = play_episode(
-                    env, actor.act, episodes.starts[start], episodes.step_limit, self.exclusive
+                    env, act, episodes.starts[start], episodes.step_limit, self.exclusive
                 )
-                for column, value in zip(played, ending, strict=True):
-                    column[episode] = value
+                played.returns[episode] = ending.total
+                played.steps[episode] = ending.steps
+                played.terminated[episode] = ending.terminated
+                played.cut[episode] = ending.cut
                 if episodes.winning_return <= ending.total < math.inf:
                     break
         return played
@@ -83,6 +96,21 @@ class GymPlayer:
         env = self._local.use()
         ending = play_episode(env, note_and_act, episode.starts[0], episode.step_limit)
         return Trace(ending.total, ending.steps, *sums.tolist())
+
+
+def _recording(actor: BatchActor, sampling: Sampling, samples: Floats) -> Policy:
+    """The actor's policy for one episode, which also fills `samples` if any are wanted."""
+    if not sampling.n_samples:
+        return actor.act
+    steps_taken = itertools.count()
+    cells = actor.cells[:, 0]
+
+    def act_and_record(observation: Any) -> Any:
+        action = actor.act(observation)
+        record_inputs(cells, next(steps_taken), sampling.spacing, samples)
+        return action
+
+    return act_and_record
 
 
 def play_episode(

@@ -68,12 +68,13 @@ class LanePlayer:
             episodes.seats,
             episodes.step_limit,
             episodes.winning_return,
+            episodes.sampling.spacing,
             stride=threads,
             end=np.array([count]),
         )
         policies = PolicyBatch(episodes.networks.wiring, episodes.scaling, self._actions.heads)
         dense = length >= STEPS_WORTH_DENSE and count >= FEWEST_DENSE_LANES
-        played = Played.blank(count)
+        played = Played.blank(episodes)
 
         play_share = functools.partial(self._play_share, policies, schedule, played, dense)
         self._threads.run(play_share, threads, schedule.end)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints, Records
-from neat_gym._internal.jit import as_int, inline, kernel
+from neat_gym._internal.jit import as_int, helper, inline, kernel
 from neat_gym.agent.policy import PolicyBatch, scale_inputs, write_actions
 from neat_gym.compiled.physics import World, step_world
 from neat_gym.network.dense_lanes import LANES, Dense, activate_lanes
-from neat_gym.rollout.episodes import Played
+from neat_gym.rollout.episodes import Played, record_inputs
 
 EPISODE, NETWORK, STEPS = range(3)
 NEXT, LIVE = range(2)
@@ -28,6 +28,7 @@ class Schedule(NamedTuple):
     """These two are those of `Episodes`."""
     step_limit: int
     winning_return: float
+    sample_spacing: int
     stride: int
     end: Ints
     """One element, shared between threads. A win lowers it, which drops the later episodes."""
@@ -98,6 +99,14 @@ def _choose_actions(lanes: Lanes, dense: Dense, policies: PolicyBatch, live: int
     write_actions(policies, lanes.cells, block[rows.action :], live)
 
 
+@helper
+def _record_inputs(lanes: Lanes, live: int, schedule: Schedule, played: Played) -> None:
+    for lane in range(live):
+        samples = played.inputs[lanes.progress[EPISODE, lane]]
+        steps = lanes.progress[STEPS, lane]
+        record_inputs(lanes.cells[:, lane], steps, schedule.sample_spacing, samples)
+
+
 @inline
 def _count_step(lanes: Lanes, live: int, schedule: Schedule) -> int:
     """Add up the step just taken. Returns a bit for each lane whose episode is over."""
@@ -159,6 +168,8 @@ def play_lanes(
             _choose_actions(lanes, dense, policies, as_int(1))
         else:
             _choose_actions(lanes, dense, policies, width)
+        if played.inputs.shape[1]:
+            _record_inputs(lanes, width, schedule, played)
         step_world(lanes.world, width)
         budget -= width
 

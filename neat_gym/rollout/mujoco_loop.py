@@ -16,7 +16,7 @@ from neat_gym.compiled.mujoco_rules import read_buffers
 from neat_gym.compiled.mujoco_steps import Engine, advance, begin
 from neat_gym.compiled.pointers import acquire, release
 from neat_gym.network.evaluator import activate
-from neat_gym.rollout.episodes import Played
+from neat_gym.rollout.episodes import Played, record_inputs
 
 STEPS_A_TURN = 32
 """Shorter turns would end a batch more evenly, but a simulation is slow after changing core."""
@@ -33,6 +33,7 @@ class Queue(NamedTuple):
     """These two are those of `Episodes`."""
     step_limit: int
     winning_return: float
+    sample_spacing: int
     next: Ints
     end: Ints
     """One element each. A win lowers `end`, which drops the later episodes."""
@@ -128,6 +129,7 @@ def _play_turn(
     terminated = False
     while steps < last_step and not terminated:
         if _choose_action(policies, queue.seats[episode, 0], cells, simulation):
+            record_inputs(cells[:, 0], steps, queue.sample_spacing, played.inputs[episode])
             advance(engine, simulation)
             total += outcome[0]
         else:

@@ -52,6 +52,7 @@ class MujocoPlayer:
             episodes.seats,
             episodes.step_limit,
             float(episodes.winning_return),
+            episodes.sampling.spacing,
             next=np.zeros(1, np.int64),
             end=np.array([episodes.size]),
             lock=np.zeros(1, np.int64),
@@ -62,7 +63,7 @@ class MujocoPlayer:
         n_slots = 1 if threads == 1 else min(SLOTS_A_THREAD * threads, episodes.size)
         simulations = self._take_simulations(env, model, n_slots)
         policies = PolicyBatch(episodes.networks.wiring, episodes.scaling, self._actions.heads)
-        played = Played.blank(episodes.size)
+        played = Played.blank(episodes)
         slots = _empty_slots(simulations[:n_slots], policies.wiring.n_rows)
         play = entry_point(play_slots, engine, policies, queue, slots, played, 0, 0)
 
@@ -73,7 +74,7 @@ class MujocoPlayer:
         with timers_off():
             self._threads.run(play_share, threads, queue.end)
         self._idle_simulations = simulations
-        _drop_after_winner(played, episodes.winning_return)
+        _drop_after_winner(played, episodes)
         return played
 
     def trace(self, episode: Episodes) -> Trace:
@@ -147,11 +148,12 @@ def _empty_slots(simulations: list[Simulation], n_rows: int) -> Slots:
     return Slots(addresses, episodes, holders, last_holders, aligned_zeros(count, padded_rows, 1))
 
 
-def _drop_after_winner(played: Played, winning_return: float) -> None:
+def _drop_after_winner(played: Played, episodes: Episodes) -> None:
     """How far the later episodes got depends on the threads, so none of it is kept."""
+    winning_return = episodes.winning_return
     if winning_return == np.inf:
         return
     winners = np.flatnonzero((played.returns >= winning_return) & (played.returns < np.inf))
     if len(winners):
-        for column, blank in zip(played, Played.blank(1), strict=True):
+        for column, blank in zip(played, Played.blank(episodes.part(range(1))), strict=True):
             column[winners[0] + 1 :] = blank

@@ -14,6 +14,8 @@ from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import restore_policy
 
 NO_RETURNS = np.empty(0)
+CLEAR_MARGIN = 2.0
+"""Standard errors by which validation must clear a target before the score is taken."""
 
 
 def mean_of(returns: Floats) -> float:
@@ -48,6 +50,9 @@ class Champion(NamedTuple):
         mean = mean_of(self.returns)
         return mean if math.isfinite(mean) else -math.inf
 
+    def clearly_reaches(self, target: float) -> bool:
+        return self.mean - CLEAR_MARGIN * standard_error_of(self.returns) >= target
+
     def state(self) -> State:
         return {
             "genome": self.networks.genomes.state(),
@@ -79,6 +84,8 @@ class Generation:
     candidates: Candidates
     is_approximate: bool
     """Whether the fitness is from an approximation of the task."""
+    is_shortened: bool
+    """Whether some of its episodes were stopped early."""
 
     @functools.cached_property
     def fittest(self) -> int:

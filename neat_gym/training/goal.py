@@ -7,12 +7,9 @@ import numpy as np
 from neat_gym._internal.arrays import nan_last
 from neat_gym._internal.storage import State
 from neat_gym.rollout.env_info import EnvInfo
-from neat_gym.training.champion import Champion, Generation, mean_of, standard_error_of
+from neat_gym.training.champion import Champion, Generation, mean_of
 from neat_gym.training.scorer import DRIFTED, SCORED_EPISODES, Score, Scorer
 from neat_gym.training.trials import Check, deciding_trials, take_test
-
-MARGIN = 2.0
-"""Standard errors by which validation must clear the target before the score is taken."""
 
 
 class Goal:
@@ -98,7 +95,7 @@ class TargetReturn(Goal):
         if self.validation_target is not None:
             if champion.mean < self.target:
                 return champion
-            is_clear = champion.mean - MARGIN * standard_error_of(champion.returns) >= self.target
+            is_clear = champion.clearly_reaches(self.target)
         episodes = scorer.simulator.tally.episodes
         self._score_by = min(self._score_by, 2 * episodes)  # when the run has doubled in length
         is_due = episodes >= (self._wait_until if is_clear else self._score_by)

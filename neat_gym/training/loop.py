@@ -82,10 +82,12 @@ class TrainingLoop:
         steps_before = run.simulator.tally.steps
 
         networks = search.ask()
-        feedback = run.measurer.measure(networks, scaling, search.generation)
+        feedback = run.measurer.measure(networks, scaling, search.generation, search.request())
         measuring_steps = run.simulator.tally.steps - steps_before
         candidates = search.advance(feedback)
-        generation = Generation(networks, scaling, feedback.fitness, candidates, is_approximate)
+        generation = Generation(
+            networks, scaling, feedback.fitness, candidates, is_approximate, feedback.shortened
+        )
         winner = run.goal.find_winner(generation, run.scorer)
         champion = winner or run.selector.consider(run.champion, generation)
         run.champion = run.goal.check(champion, run.scorer)
@@ -94,10 +96,15 @@ class TrainingLoop:
             search.forget_fitness()
         if run.goal.progress is not None and run.restarts.wants_restart(run.goal.progress):
             search.start_over()
-        if search.generation in REFRESH_AFTER and not run.goal.ends_run:
+        if (
+            search.generation in REFRESH_AFTER
+            and not search.whitens_inputs
+            and not run.goal.ends_run
+        ):
             run.scaler.learn(generation.best_guess)
         if feedback.steps is not None:
-            run.forecast = Forecast(measuring_steps, float(feedback.steps[generation.fittest]))
+            episode_steps = max(feedback.steps[generation.fittest], run.selector.episode_steps)
+            run.forecast = Forecast(measuring_steps, float(episode_steps))
         return generation
 
     def _warn_of_nan(self, record: Record) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import State
-from neat_gym.evolution.search import Feedback
+from neat_gym.evolution.search import Feedback, Request
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.counting import Tally
-from neat_gym.rollout.episodes import Episodes, Player, Start
+from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.training.generation_player import GenerationPlayer, finite_or_nan
 from neat_gym.training.seeds import TrainingStarts
 
 ONLY_START = (Start(0),)
@@ -18,7 +19,8 @@ RELIABILITY = 0.5
 """The rank correlation aimed at between a fitness and another measured on other episodes."""
 MOST_EPISODES = 20
 GENERATIONS_PER_EPISODE = 40
-"""The cap on episodes rises from two this slowly: early on, any rough ranking makes progress."""
+"""Unless the search sets a cap on episodes, it rises from two this slowly: early on, any rough
+ranking makes progress."""
 NOISE_CHECK_EVERY = 8
 """Generations. One episode says nothing about noise, so now and then there are two."""
 SMOOTHING = 0.25
@@ -27,7 +29,9 @@ SMOOTHING = 0.25
 class Measurer(Protocol):
     """Gives each network a fitness, or NaN if it has none. The loop calls it once a generation."""
 
-    def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback: ...
+    def measure(
+        self, networks: Networks, scaling: Floats, generation: int, request: Request
+    ) -> Feedback: ...
 
     def state(self) -> State: ...
 
@@ -41,24 +45,28 @@ class SingleEpisodeMeasurer:
     """
 
     def __init__(
-        self, player: Player, tally: Tally, step_limit: int, winning_return: float
+        self, player: GenerationPlayer, tally: Tally, step_limit: int, winning_return: float
     ) -> None:
         self._player = player
         self._tally = tally
         self._step_limit = step_limit
         self._winning_return = winning_return
 
-    def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback:
-        played = self._player.play(
-            Episodes.of(networks, scaling, ONLY_START, self._step_limit, self._winning_return)
+    def measure(
+        self, networks: Networks, scaling: Floats, generation: int, request: Request
+    ) -> Feedback:
+        episodes = Episodes.of(
+            networks, scaling, ONLY_START, self._step_limit, self._winning_return
         )
-        fitness = _finite_or_nan(played.returns)
+        _, feedback = self._player.play(episodes, request)
+        fitness = feedback.fitness
         if self._winning_return < math.inf and (won := fitness >= self._winning_return).any():
             # Which later episodes were dropped depends on the threads, so none of them counts.
             dropped = fitness[won.argmax() + 1 :]
             dropped[:] = np.nan
             self._tally.episodes -= len(dropped)
-        return Feedback(fitness, played.steps.astype(np.float64))
+            return Feedback(fitness)  # nor do their steps and inputs
+        return feedback
 
     def state(self) -> State:
         return {}
@@ -74,7 +82,11 @@ class RepeatingMeasurer:
     """
 
     def __init__(
-        self, player: Player, step_limit: int, starts: TrainingStarts, episodes: int | None
+        self,
+        player: GenerationPlayer,
+        step_limit: int,
+        starts: TrainingStarts,
+        episodes: int | None,
     ) -> None:
         self._player = player
         self._step_limit = step_limit
@@ -82,23 +94,24 @@ class RepeatingMeasurer:
         self._episodes = episodes
         self._agreement: float | None = None
 
-    def measure(self, networks: Networks, scaling: Floats, generation: int) -> Feedback:
-        starts = self._starts.take(self._episodes or self._episodes_needed(generation))
-        played = self._player.play(Episodes.of(networks, scaling, starts, self._step_limit))
-        outcomes = played.by_network(len(networks))
-        returns = _finite_or_nan(outcomes.returns)
+    def measure(
+        self, networks: Networks, scaling: Floats, generation: int, request: Request
+    ) -> Feedback:
+        count = self._episodes or self._episodes_needed(generation, request)
+        episodes = Episodes.of(networks, scaling, self._starts.take(count), self._step_limit)
+        played, feedback = self._player.play(episodes, request)
         if self._episodes is None:
-            self._note_agreement(returns)
-        count = len(starts)
-        return Feedback(returns.sum(axis=1) / count, outcomes.steps.sum(axis=1) / count)
+            self._note_agreement(finite_or_nan(played.by_network(len(networks)).returns))
+        return feedback._replace(noisy=True)
 
-    def _episodes_needed(self, generation: int) -> int:
-        least = 1 if generation % NOISE_CHECK_EVERY else 2
+    def _episodes_needed(self, generation: int, request: Request) -> int:
+        most = request.most_episodes or 2 + generation // GENERATIONS_PER_EPISODE
+        most = min(most, MOST_EPISODES)
+        least = 1 if generation % NOISE_CHECK_EVERY else min(2, most)
         if self._agreement is None:
             return least
         single = max(self._agreement, 0.01)
         needed = RELIABILITY * (1 - single) / (single * (1 - RELIABILITY))  # Spearman and Brown
-        most = min(2 + generation // GENERATIONS_PER_EPISODE, MOST_EPISODES)
         return max(least, min(round(needed), most))
 
     def _note_agreement(self, returns: Floats) -> None:
@@ -113,10 +126,6 @@ class RepeatingMeasurer:
 
     def restore(self, state: State) -> None:
         self._agreement = state.get("agreement")
-
-
-def _finite_or_nan(returns: Floats) -> Floats:
-    return np.where(np.isfinite(returns), returns, np.nan)
 
 
 def rank_agreement(returns: Floats) -> float | None:

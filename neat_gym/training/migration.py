@@ -1,5 +1,7 @@
 """Reading checkpoints of format version 1. All that is known of their layout is here."""
 
+import math
+
 from neat_gym._internal.storage import State
 from neat_gym.evolution.migration import population_from_version_1
 
@@ -27,6 +29,7 @@ def checkpoint_from_version_1(old: State) -> State:
         "spaces": old["spaces"],
         "population": population_from_version_1(old["population"]),
         "champion": champion,
+        "generation_player": {"least_horizon": math.inf, "idle_reward": 0.0, "longest_episode": 1},
         "measurer": {"agreement": old["agreement"]},
         "selector": {"steps_spent": steps * validation_episodes // max(episodes, 1)},
         "goal": {

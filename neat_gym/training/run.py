@@ -15,13 +15,14 @@ from neat_gym.rollout.simulator import Simulator
 from neat_gym.training.approximation import Approximation, ApproximationState
 from neat_gym.training.budget import Budget, Cost
 from neat_gym.training.champion import Champion
+from neat_gym.training.generation_player import GenerationPlayer
 from neat_gym.training.goal import choose_goal
 from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisodeMeasurer
 from neat_gym.training.restarts import RestartPolicy
 from neat_gym.training.scaling import Scaler
 from neat_gym.training.scorer import SCORED_EPISODES, Scorer, StepLimit
 from neat_gym.training.seeds import TrainingStarts
-from neat_gym.training.selector import HEATS, ExactSelector, RacingSelector, Selector
+from neat_gym.training.selector import FULL_RACE, ExactSelector, RacingSelector, Selector
 
 
 class Forecast(NamedTuple):
@@ -30,7 +31,7 @@ class Forecast(NamedTuple):
     generation_steps: float = 0.0
     """What measuring it took."""
     episode_steps: float = 0.0
-    """The length of its fittest network's episodes."""
+    """The length of its fittest network's episodes, or of the champion's if those are longer."""
 
 
 class Run:
@@ -70,6 +71,15 @@ class Run:
         self.approximation = Approximation(
             simulator, self.step_limit.steps, self._starts, may_approximate
         )
+        # A task's own test is taken by the fittest genome, so that must be fit by the true return.
+        task = simulator.info.task
+        has_test = bool(task.success) or task.winning_return is not None
+        self._generation_player = GenerationPlayer(
+            self.approximation,
+            simulator.inform,
+            may_shorten=config.shorten_episodes and not has_test,
+            may_discount=not has_test,
+        )
         self._aim_at(target)
 
     def _aim_at(self, target: float | None) -> None:
@@ -82,12 +92,14 @@ class Run:
         self.selector: Selector
         if self.deterministic:
             self.measurer = SingleEpisodeMeasurer(
-                self.approximation, simulator.tally, limit, self.goal.winning_return
+                self._generation_player, simulator.tally, limit, self.goal.winning_return
             )
             self.selector = ExactSelector(simulator, limit)
         else:
             episodes = self.search.config.episodes
-            self.measurer = RepeatingMeasurer(self.approximation, limit, self._starts, episodes)
+            self.measurer = RepeatingMeasurer(
+                self._generation_player, limit, self._starts, episodes
+            )
             self.selector = RacingSelector(simulator, limit, self.seed, self.goal.validation_target)
 
     def inherit(self, ancestor: Agent) -> None:
@@ -120,7 +132,7 @@ class Run:
         return self.search.generation == 0 or budget.allows(self._cost())
 
     def _cost(self) -> Cost:
-        closing_episodes = HEATS[-1] + SCORED_EPISODES * self.scorer.repeats(None)
+        closing_episodes = 2 * FULL_RACE + SCORED_EPISODES * self.scorer.repeats(None)
         if self.deterministic:
             closing_episodes = 1
         return Cost(
@@ -151,6 +163,7 @@ class Run:
         return {
             "population": self.search.state(),
             "champion": self.champion and self.champion.state(),
+            "generation_player": self._generation_player.state(),
             "measurer": self.measurer.state(),
             "selector": self.selector.state(),
             "goal": self.goal.state(),
@@ -190,6 +203,7 @@ class Run:
 
         run = cls(simulator, search, state["seed"], Budget(**state["budget"]), state["target"])
         run.champion = state["champion"] and Champion.from_state(state["champion"], networks)
+        run._generation_player.restore(state["generation_player"])
         run.measurer.restore(state["measurer"])
         run.selector.restore(state["selector"], networks)
         run.goal.restore(state["goal"])

@@ -9,6 +9,7 @@ from neat_gym._internal.arrays import Bools, Floats, shaped
 from neat_gym._internal.storage import State
 from neat_gym.agent.actor import Actor
 from neat_gym.agent.policy import CENTRE, FACTOR, unscaled
+from neat_gym.evolution.search import FAR_FROM_ZERO, INPUT_SIZE, NO_READING
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training.seeds import TrainingStarts
@@ -17,10 +18,8 @@ WATCHED_EPISODES = 8
 WATCHED_STEPS = 1000
 MOST_READINGS_HELD = 2**20
 REFRESH_AFTER = (1, 2, 4, 8, 16, 32, 64, 128)
-"""Generations. A better policy sees other states, but a late change would upset a tuned one."""
-INPUT_SIZE = 0.6
-FAR_FROM_ZERO = 5.0
-"""Deviations. Zero usually means something, such as upright, so only such an input is centred."""
+"""Generations. A better policy sees other states, but a late change would upset a tuned one.
+They are left out while the search whitens its inputs."""
 COUNT, MEAN, SQUARES = range(3)
 """The rows of the moments. The squares are of differences from the mean."""
 
@@ -87,7 +86,7 @@ class Scaler:
 
 def with_readings(moments: Floats, readings: Floats) -> Floats:
     """Each input's moments after more readings (Chan, Golub and LeVeque 1979)."""
-    usable = np.abs(readings) < 1e30  # the rest are NaN, or mean "no reading"
+    usable = np.abs(readings) < NO_READING  # NaN is left out too
     readings = np.where(usable, readings, 0.0)
     count = usable.sum(axis=0)
     mean = readings.sum(axis=0) / count.clip(min=1)

@@ -1,21 +1,26 @@
 """Episode seeds. Training, judging and `evaluate`'s small seeds lie in separate ranges."""
 
+from collections.abc import Iterable
+
 from neat_gym.rollout.episodes import Start
 
 TRAINING, JUDGING = 2**30, 2**29
 """Each range begins at its constant and is that long."""
 BLOCK = 100
 """Judging seeds come in blocks of this many. One block validates, and the next one scores."""
+OVERFLOW_STRIDE = 2**20
 
 
-def _starts(stream: int, run_seed: int, indices: range) -> tuple[Start, ...]:
+def _starts(stream: int, run_seed: int, indices: Iterable[int]) -> tuple[Start, ...]:
     origin = (run_seed + 1) * 0x9E3779B97F4A7C15 >> 32
     return tuple(Start(stream + (origin + index) % stream) for index in indices)
 
 
 def judging_starts(run_seed: int, block: int, episodes: range) -> tuple[Start, ...]:
+    """A block's first episodes are consecutive. Those beyond BLOCK lie far from every block's."""
     first = block * BLOCK
-    return _starts(JUDGING, run_seed, range(first + episodes.start, first + episodes.stop))
+    indices = [first + episode % BLOCK + episode // BLOCK * OVERFLOW_STRIDE for episode in episodes]
+    return _starts(JUDGING, run_seed, indices)
 
 
 class TrainingStarts:

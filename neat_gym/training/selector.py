@@ -14,9 +14,17 @@ from neat_gym.training import seeds
 from neat_gym.training.champion import NO_RETURNS, Champion, Generation, standard_error_of
 from neat_gym.training.measurer import ONLY_START
 
-HEATS = (4, 12, 32)
-"""A race ends after the first of these episode counts that shows which policy is better."""
+HEATS = (4, 12, 32, 100, 300, 1000, 3000)
+"""A race ends after the first of these episode counts that shows which policy is better, or after
+the last that the run can afford."""
+HEAT_SHARE = 0.02
+"""A heat is affordable if it costs each policy at most this share of the run's steps so far."""
+MOST_HEATS = 3
+"""Much shorter ones would save little, and would drop a good policy by the same luck each time."""
+FULL_RACE = 32
+"""The last race of a run, and one against a champion at the target, may always go this far."""
 DROPPING_MARGIN = 0.5
+FINAL_DROPPING_MARGIN = 1.5
 WINNING_MARGIN = 3.0
 """In standard errors. A good challenger that is dropped has successors, so that needs less."""
 VALIDATION_SHARE = 0.1
@@ -26,6 +34,9 @@ VALIDATION_SHARE_NEAR_TARGET = 0.3
 
 class Selector(Protocol):
     """Decides whether a generation holds a better champion. The loop calls it after each."""
+
+    episode_steps: float
+    """The mean length of the last episodes that it played, for the budget to reckon with."""
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion: ...
 
@@ -45,12 +56,14 @@ class Selector(Protocol):
 class ExactSelector:
     """For a deterministic task, where one episode gives the true return."""
 
+    episode_steps = 0.0
+
     def __init__(self, simulator: Simulator, step_limit: int) -> None:
         self._simulator = simulator
         self._step_limit = step_limit
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion:
-        if generation.is_approximate:
+        if generation.is_approximate or generation.is_shortened:
             fittest = generation.fittest_member()
             episode = Episodes.of(fittest.networks, fittest.scaling, ONLY_START, self._step_limit)
             fittest = fittest._replace(returns=self._simulator.fast.play(episode).returns)
@@ -88,6 +101,7 @@ class RacingSelector:
         self._seed = seed
         self._target = math.inf if target is None else target
         self._steps_spent = 0
+        self.episode_steps = 1.0
         self._best_guess: Champion | None = None
         self._fittest: Champion | None = None
         """Its one return is its fitness. Both wait here until there are steps to spare."""
@@ -96,16 +110,17 @@ class RacingSelector:
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion:
         self._best_guess = Champion(generation.best_guess, generation.scaling)
-        if self._fittest is None or generation.fitness[generation.fittest] > self._fittest.mean:
+        # The return of a shortened episode cannot be compared with a champion's.
+        fitness = -math.inf if generation.is_shortened else generation.fitness[generation.fittest]
+        if fitness > (self._fittest.mean if self._fittest else -math.inf):
             self._fittest = generation.fittest_member()
 
         tally = self._simulator.tally
         before = tally.steps
-        near_target = (generation.fitness >= self._target).any()
-        share = VALIDATION_SHARE_NEAR_TARGET if near_target else VALIDATION_SHARE
+        share = VALIDATION_SHARE_NEAR_TARGET if fitness >= self._target else VALIDATION_SHARE
         if champion is None:
             # If all score alike, this keeps a real policy, where the best guess is all zeros.
-            champion = self._fittest._replace(returns=NO_RETURNS)
+            champion = generation.fittest_member()._replace(returns=NO_RETURNS)
         if not len(champion.returns) or self._steps_spent <= share * before:
             champion = self._race_waiting(self._validated(champion, HEATS[0]), is_final=False)
             self._steps_spent += tally.steps - before
@@ -137,9 +152,10 @@ class RacingSelector:
         if challenger.block != champion.block:
             challenger = challenger._replace(returns=NO_RETURNS, block=champion.block)
         # One that has shown itself to be at the target awaits its score, and must not lose by luck.
-        awaits_score = len(champion.returns) >= HEATS[-1] and champion.mean >= self._target
+        awaits_score = len(champion.returns) >= FULL_RACE and champion.mean >= self._target
         may_win_early = not is_final and not awaits_score
-        for count in HEATS:
+        dropping_margin = FINAL_DROPPING_MARGIN if is_final else DROPPING_MARGIN
+        for count in self._heats(HEATS[0] if may_win_early else FULL_RACE):
             champion = self._validated(champion, count)
             challenger = self._validated(challenger, count)
             if challenger.mean == -math.inf:
@@ -147,7 +163,9 @@ class RacingSelector:
             if champion.mean == -math.inf:
                 return challenger
             leads = _leads(challenger, champion)
-            if leads.mean() + DROPPING_MARGIN * standard_error_of(leads) < 0:
+            is_behind = leads.mean() + dropping_margin * standard_error_of(leads) < 0
+            # The champion may have been lucky in these episodes, so its later ones count too.
+            if is_behind and challenger.mean < champion.mean:
                 return champion
             is_clear = leads.min() > 0 and leads.mean() > WINNING_MARGIN * standard_error_of(leads)
             if is_clear and may_win_early:
@@ -157,19 +175,27 @@ class RacingSelector:
             challenger = self._validated(challenger, len(champion.returns))
         return challenger if _leads(challenger, champion).mean() > 0 else champion
 
+    def _heats(self, at_least: int) -> list[int]:
+        affordable = HEAT_SHARE * self._simulator.tally.steps / self.episode_steps
+        return [count for count in HEATS if count <= max(affordable, at_least)][-MOST_HEATS:]
+
     def _keep_as_runner_up(self, beaten: Champion) -> None:
         is_better = self._runner_up is None or beaten.mean > self._runner_up.mean
-        if len(beaten.returns) >= HEATS[-1] and is_better:
+        if len(beaten.returns) >= FULL_RACE and is_better:
             self._runner_up = beaten
 
     def _validated_for_target(self, champion: Champion) -> Champion:
         """A score is costly, so a champion that seems to be at the target must show it."""
-        for count in HEATS:
+        for count in HEATS[: HEATS.index(FULL_RACE) + 1]:
             if champion.mean < self._target:
                 return champion
             champion = self._validated(champion, count)
         if champion.returns.min() < self._target <= champion.mean:
             champion = self._validated(champion, seeds.BLOCK)
+        # Where episodes are cheap, a score is not left to decide a close case by its own luck.
+        for count in self._heats(0):
+            if self._target <= champion.mean and not champion.clearly_reaches(self._target):
+                champion = self._validated(champion, 3 * count)
         return champion
 
     def _validated(self, policy: Champion, count: int) -> Champion:
@@ -181,11 +207,13 @@ class RacingSelector:
         played = self._simulator.fast.play(
             Episodes.of(policy.networks, policy.scaling, starts, self._step_limit)
         )
+        self.episode_steps = float(played.steps.mean())
         return policy._replace(returns=np.concatenate([policy.returns, played.returns]))
 
     def state(self) -> State:
         return {
             "steps_spent": self._steps_spent,
+            "episode_steps": self.episode_steps,
             "best_guess": self._best_guess and self._best_guess.state(),
             "fittest": self._fittest and self._fittest.state(),
             "runner_up": self._runner_up and self._runner_up.state(),
@@ -196,6 +224,7 @@ class RacingSelector:
             return Champion.from_state(state[key], like) if state.get(key) else None
 
         self._steps_spent = state.get("steps_spent", 0)
+        self.episode_steps = state.get("episode_steps", 1.0)
         self._best_guess = restored("best_guess")
         self._fittest = restored("fittest")
         self._runner_up = restored("runner_up")

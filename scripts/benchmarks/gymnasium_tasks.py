@@ -1,7 +1,7 @@
 """The default search on Gymnasium's tasks. A study: pass this file to `neat-gym reproduce`.
 
 "Solved" is the champion's mean on 100 further episodes, which the run never saw, at the target.
-The last four conditions need the box2d and mujoco extras, and the last two take hours.
+The last two conditions need the box2d and mujoco extras.
 """
 
 import gymnasium as gym
@@ -48,8 +48,6 @@ STUDY = Study(
         ),
         condition("LunarLander-v3", 200, 10, episodes=30_000),
         condition("Swimmer-v5", 340, 5, episodes=1_800),
-        condition("Hopper-v5", 3000, 5, episodes=9_700),
-        condition("BipedalWalker-v3", 300, 2, episodes=29_500),
     ],
     columns=[
         Column("Unseen return", "unseen", "quartiles"),

@@ -1,7 +1,15 @@
 """The default search, the 2002 algorithm and plain CMA-ES: a study for `neat-gym reproduce`."""
 
 import numpy as np
-from search_tasks import CueThenDelay, multiplexer, parity, trained
+from search_tasks import (
+    CueThenDelay,
+    friedman,
+    multiplexer,
+    offset_poles,
+    parity,
+    share_beaten,
+    trained,
+)
 
 from neat_gym import Config, Population
 from neat_gym.agent.policy import unscaled
@@ -65,7 +73,16 @@ STUDY = Study(
             for angle in (1, 4)
             for search, run, runs in (("default", trained, 100), ("plain CMA-ES", plain_cma, 20))
         ),
+        *(
+            Condition(f"{name}, 0.3 added to each input, default", run=offset_poles, task=task)
+            for name, task in POLES.items()
+        ),
         Condition("XOR, default", "NeatGym/XOR-v0", runs=100),
+        Condition("Friedman-1, default", run=friedman, runs=5),
+        Condition("Friedman-1 told ranks, default", run=friedman, runs=5, told=share_beaten),
+        Condition(
+            "6-input multiplexer told ranks, default", run=multiplexer, runs=10, told=share_beaten
+        ),
         *(
             condition
             for search, preset in SEARCHES.items()
@@ -86,5 +103,6 @@ STUDY = Study(
         ),
     ],
     columns=[*COLUMNS[:-2], Column("Median steps", "steps", "median")],
-    notes="Plain CMA-ES gives up after 30,000 evaluations, and the last six after 100,000.",
+    notes="Plain CMA-ES gives up after 30,000 evaluations, Friedman-1 after 200,000, and the last "
+    "seven after 100,000.",
 )

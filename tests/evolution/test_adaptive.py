@@ -6,17 +6,17 @@ from hypothesis import strategies as st
 from neat_gym import Config, Genome, Network, Population
 from neat_gym.evolution.adaptive import cma
 from neat_gym.evolution.adaptive.gaussian import Gaussian, sample
-from neat_gym.genome.genes import pack
+from neat_gym.evolution.adaptive.growth import Grower
+from neat_gym.evolution.search import Feedback
 
 
-def minimise(function, n, generations, count=12):
+def minimise(function, n, generations, count=12, noisy=False):
     rng = np.random.default_rng(0)
     gaussian = Gaussian.around(np.ones(n), np.ones(n))
     for _ in range(generations):
         samples = sample(gaussian, count, rng)
-        gaussian = cma.updated(
-            gaussian, samples, -function(gaussian.mean + gaussian.step * samples.moves)
-        )
+        fitness = -function(gaussian.mean + gaussian.step * samples.moves)
+        gaussian = cma.updated(gaussian, samples, fitness, noisy)
     return gaussian
 
 
@@ -57,19 +57,43 @@ def test_pure_noise_neither_shrinks_nor_swells_the_step():
     assert 0.5 < gaussian.step < 2
 
 
+def test_under_noise_the_mean_of_many_weights_wanders_less():
+    def distance(noisy):
+        rng = np.random.default_rng(0)
+        gaussian = minimise(lambda x: rng.random(len(x)), 150, 20, noisy=noisy)
+        return np.linalg.norm(gaussian.mean - 1)
+
+    assert distance(noisy=True) < 0.5 * distance(noisy=False)
+
+
+GROWTHS = {
+    "nodes": lambda grower, genes: grower.with_nodes(genes, 3),
+    "memory nodes": Grower.with_memory_nodes,
+    "delayed links": Grower.with_delayed_links,
+    "biases": Grower.with_biases,
+}
+
+
 @given(
     st.integers(0, 9999),
-    st.lists(st.sampled_from(["with_node", "with_biases", "with_memory"]), min_size=1, max_size=6),
+    st.sampled_from([3, 10]),
+    st.lists(st.sampled_from(list(GROWTHS)), min_size=1, max_size=5),
 )
-def test_growth_leaves_behaviour_unchanged(seed, mutations):
-    population = Population(3, 2, seed=seed)
-    genes = before = population.genomes[0].packed.genes
-    for mutation in mutations:
-        genes = getattr(population.search.grower, mutation)(genes)
-    assert len(genes) > len(before)
-    old, new = (Network(Genome(pack([one], 3, 2))) for one in (before, genes))
-    for inputs in np.random.default_rng(seed).standard_normal((4, 3)):
-        assert new(inputs).tolist() == old(inputs).tolist()
+def test_a_child_begins_by_acting_as_its_parent_did(seed, n_inputs, growths):
+    rng = np.random.default_rng(seed)
+    population = Population(n_inputs, 2, seed=seed)
+    for _ in range(3):  # with ten inputs, the species whitens them
+        size = len(population)
+        inputs = rng.normal(1, 2, (size, 4, n_inputs))
+        population.advance(Feedback(rng.random(size), np.ones(size), inputs=inputs))
+    search = population.search
+    parent = child = search.active
+    for growth in growths:
+        genes = GROWTHS[growth](search.grower, child.structure.genes)
+        child = search.founder.from_parent(child.structure.with_genes(genes), 0, child)
+    old, new = (Network(Genome(species.best_guess())) for species in (parent, child))
+    for inputs in rng.standard_normal((4, n_inputs)):
+        assert new(inputs).tolist() == old(inputs).tolist() != [0, 0]
 
 
 @pytest.mark.parametrize(("recurrent", "links"), [(None, 6), (True, 8)])
@@ -82,9 +106,73 @@ def test_with_many_inputs_it_starts_with_a_bias():
     assert Population(10, 2, seed=0).genomes[0].n_links == 22
 
 
+def outputs(networks, inputs):
+    return networks(np.tile(inputs, (len(networks), 1)))[:, 0]
+
+
+def xor_fitness(networks):
+    cases = {(0, 0): -1, (0, 1): 1, (1, 0): 1, (1, 1): -1}
+    return -sum((outputs(networks, case) - wanted) ** 2 for case, wanted in cases.items())
+
+
 def test_a_species_keeps_its_evaluations_only_while_it_improves():
-    population, ids = Population(2, 1, seed=0), []
-    for generation in range(80):
-        ids.append(population.species[0].id)
-        population.tell(np.full(len(population), 1.2 ** min(generation, 40)))
-    assert set(ids[:45]) == {0} and ids[-1] > 0
+    population = Population(2, 1, seed=0)
+    ids = []
+    for generation in range(100):
+        ids.append(population.species[-1].id)
+        first_weights = np.array([genome.links[0].weight for genome in population.genomes])
+        population.tell(first_weights * (generation < 60))
+    assert set(ids[:60]) == {0} and ids[-1] > 0
+
+
+def test_only_the_order_within_a_generation_matters():
+    def genomes_after(told):
+        population = Population(2, 1, seed=3)
+        for generation in range(150):
+            population.tell(told(xor_fitness(population.ask()), generation))
+        assert population.species[-1].id > 2
+        return population.genomes
+
+    def share_beaten(fitness, generation):
+        return np.sort(fitness).searchsorted(fitness) / len(fitness)
+
+    def ever_lower(fitness, generation):
+        return fitness * 2.0**generation
+
+    raw = genomes_after(lambda fitness, generation: fitness)
+    assert genomes_after(share_beaten) == raw == genomes_after(ever_lower)
+
+
+def test_a_worse_species_does_not_take_the_lead_by_coming_when_fitness_is_high():
+    population = Population(2, 1, seed=0)
+    leaders = set()
+    for generation in range(400):
+        sizes = np.array([genome.n_links for genome in population.genomes])
+        population.tell(generation - sizes)
+        leaders.add(population.search.leader and population.search.leader.id)
+    assert leaders == {None, 0} and population.search.founder.n_founded > 5
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 300])
+def test_a_population_of_any_size_keeps_it_and_solves_xor(size):
+    population = Population(2, 1, seed=0, config=Config(population_size=size))
+    while population.best_fitness < -0.5:
+        assert len(population) == sum(population.census().values()) == size
+        assert population.evaluations < 100_000
+        population.tell(xor_fitness(population.ask()))
+
+
+def test_every_generation_can_be_saved_and_goes_on_alike():
+    def feedback(population):
+        rng = np.random.default_rng(population.generation)
+        size = len(population)
+        fitness = outputs(population.ask(), rng.random(10)) + rng.random(size)
+        steps = rng.integers(1, 9, size).astype(float)
+        return Feedback(fitness, steps, idle_reward=0.1, inputs=rng.random((size, 2, 10)))
+
+    straight, reloaded = (Population(10, 1, seed=0, config=Config(recurrent=True)) for _ in "ab")
+    for _ in range(300):
+        straight.advance(feedback(straight))
+        reloaded.advance(feedback(reloaded))
+        reloaded = Population.from_state(reloaded.state())
+    assert reloaded.genomes == straight.genomes and straight.search.founder.n_founded > 3

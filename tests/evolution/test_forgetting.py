@@ -68,4 +68,4 @@ def test_stagnation_under_the_old_fitness_is_not_counted(preset):
     if preset:
         assert {search.last_improved, *search.species["improved"]} == {55}
     else:
-        assert (search.failures, search.active[0].age) == (0, 0)
+        assert search.active.patience_used == 0

@@ -7,7 +7,6 @@ import pytest
 
 from neat_gym import Config, InputError, Population
 from neat_gym._internal.storage import read_state, write_state
-from neat_gym.evolution.adaptive import search as adaptive
 from neat_gym.evolution.migration import population_from_version_1
 from support import FIXTURES, drift, python
 
@@ -25,13 +24,24 @@ def xor_fitness(networks):
     return -((np.transpose(outputs) - [-1, 1, 1, -1]) ** 2).sum(axis=1)
 
 
-def test_a_version_1_adaptive_population_keeps_its_counters_and_dormant_species():
+def test_a_version_1_adaptive_population_keeps_its_counters_and_its_leader():
     population = Population.load(FIXTURES / "adaptive_population.npz")
     assert (population.generation, population.evaluations) == (79, 877)
     assert population.census() == {4: 14}
     search = population.search
-    assert (search.generation, search.failures, len(search.dormant)) == (79, 2, 4)
+    assert (search.generation, search.active.id, search.leader.id) == (79, 4, 1)
     assert (search.founder.n_founded, search.founder.restarts) == (5, 1)
+
+
+def test_a_version_1_population_of_several_species_still_asks_for_all_its_genomes():
+    old = read_state(FIXTURES / "adaptive_population.npz", "population")
+    alone = Population.from_state(population_from_version_1(old)).genomes
+    old["config"] = {"population_size": 28}
+    for key in ("active", "tried"):
+        old["search"][key] *= 2
+    population = Population.from_state(population_from_version_1(old))
+    assert population.genomes == alone * 2
+    assert {len(drift(population, 1)) for _ in range(100)} == {28}
 
 
 def test_a_version_1_paper_population_keeps_its_counters_and_species():
@@ -73,9 +83,7 @@ def test_a_file_that_names_an_unknown_search_is_refused(tmp_path):
 GO_ON = """
 import numpy as np
 from neat_gym import Population
-from neat_gym.evolution.adaptive import search
 
-search.CROSSOVER_RATE = 1.0
 population = Population.load({path!r})
 for _ in range(200):
     population.tell(np.zeros(len(population)))
@@ -84,16 +92,15 @@ population.save({path!r})
 
 
 @pytest.mark.parametrize("preset", [None, "paper"])
-def test_a_new_process_can_cross_loaded_genes_with_new_ones(preset, tmp_path, monkeypatch):
+def test_a_new_process_can_join_loaded_genes_with_new_ones(preset, tmp_path):
     """Genes from a file lack the dtype's alignment flag until they are restored.
 
     NumPy calls the two dtypes equal, so Numba's dispatcher takes both for whichever it met first.
     The difference therefore shows only in a process whose first genes come from a file.
     """
-    monkeypatch.setattr(adaptive, "CROSSOVER_RATE", 1.0)
     config = Config(population_size=10, threshold=0.1)
     straight = Population(2, 1, seed=0, preset=preset, config=config)
-    for _ in range(20):  # long enough for the default search to have a dormant leader
+    for _ in range(20):  # long enough for the default search to have a leader
         straight.tell(np.ones(10))
     path = tmp_path / "population"
     straight.save(path)

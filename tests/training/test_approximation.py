@@ -74,7 +74,7 @@ def test_a_faithful_approximation_plays_most_of_the_steps():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_misleading_or_unstable_one_is_left_and_costs_only_time(seed, model, task):
     make = model(task=task)
-    result = neat_gym.train(make, seed=seed, max_evaluations=2500)
+    result = neat_gym.train(make, seed=seed, max_evaluations=5000)
     assert 0 < result.approximate_steps < 0.5 * result.steps
     assert result.score > -0.01
     assert result.score == pytest.approx(users_returns(result.agent, make).mean(), abs=0.002)

@@ -84,7 +84,7 @@ def test_repeat_episodes_go_only_where_they_change_the_ranking():
             lambda: Match(40, noisy),
             seed=0,
             workers=1,
-            max_evaluations=150,
+            max_evaluations=4000,
             config=Config(scale_observations=False),
         )
         return (result.history[-1]["episodes"] - result.history[0]["episodes"]) / result.evaluations

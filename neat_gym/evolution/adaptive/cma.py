@@ -12,11 +12,21 @@ import numpy as np
 from neat_gym._internal.arrays import Floats, Ints
 from neat_gym._internal.jit import inline, kernel
 from neat_gym._internal.maths import exp, squared_length
-from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, add_scaled, scale, stride_for
+from neat_gym.evolution.adaptive.gaussian import (
+    Gaussian,
+    Sample,
+    add_outer_product,
+    add_scaled,
+    scale,
+    stride_for,
+)
 
 PARENT_SHARE = 1 / 3
 """The share of samples that get a positive weight. With the usual half, a rare good genome on a
 plateau would count for too little against the rest."""
+DAMPED_RATE = 0.65
+"""Under noise, fewer samples than weights give a poor direction. The mean then goes only a part of
+the way: this times the root of their ratio. It also moves away from the worst samples."""
 PLATEAU_WIDENING = 1.2
 """When all samples tie, the step grows by this factor, to look for a slope further away."""
 
@@ -31,6 +41,9 @@ class Rates(NamedTuple):
     """Running sums of the positive weights, from zero and then from the best rank on."""
     negative_sums: Floats
     """The same for the negative weights."""
+    negative_in_mean: float
+    """The factor on the negative weights in the update of the mean. Plain CMA-ES has zero."""
+    mean: float  # c_m
     step_path: float  # c_sigma
     damping: float  # d_sigma
     covariance_path: float  # c_c
@@ -47,7 +60,7 @@ def _effective_count(weights: Floats) -> float:
 
 
 @functools.lru_cache(256)
-def _rates(n: int, count: int, diagonal: bool, stride: int) -> Rates:
+def _rates(n: int, count: int, diagonal: bool, stride: int, noisy: bool) -> Rates:
     log_ranks = np.array([math.log(rank) for rank in range(1, count + 1)])
     weights = math.log(max(1.5, PARENT_SHARE * (count + 1))) - log_ranks  # (49)
     positive = weights.clip(min=0)
@@ -64,9 +77,12 @@ def _rates(n: int, count: int, diagonal: bool, stride: int) -> Rates:
         0.9 * (1 - rank_one - rank_mu) / (n * rank_mu),
     )
     step_path = (mu_eff + 2) / (n + mu_eff + 5)  # (55)
+    is_damped = noisy and count < n
     return Rates(
         positive_sums=np.append(0.0, positive / positive.sum()).cumsum(),
         negative_sums=np.append(0.0, -negative_total * negative / negative.sum()).cumsum(),
+        negative_in_mean=1 / negative_total if is_damped else 0.0,
+        mean=DAMPED_RATE * math.sqrt(count / n) if is_damped else 1.0,
         step_path=step_path,
         damping=1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (n + 1)) - 1) + step_path,
         covariance_path=(4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n),  # (56)
@@ -77,7 +93,7 @@ def _rates(n: int, count: int, diagonal: bool, stride: int) -> Rates:
     )
 
 
-def updated(gaussian: Gaussian, samples: Sample, fitness: Floats) -> Gaussian:
+def updated(gaussian: Gaussian, samples: Sample, fitness: Floats, noisy: bool) -> Gaussian:
     """A new Gaussian, moved toward the fitter samples. The old one is left as it is."""
     worst_first = fitness.argsort()
     if fitness[worst_first[0]] == fitness[worst_first[-1]]:
@@ -86,7 +102,7 @@ def updated(gaussian: Gaussian, samples: Sample, fitness: Floats) -> Gaussian:
     new = Gaussian(mean.copy(), step, covariance.copy(), step_path.copy(), covariance_path.copy())
     count, n = samples.draws.shape
     diagonal = len(covariance) == 1
-    rates = _rates(n, count, diagonal, stride_for(count))
+    rates = _rates(n, count, diagonal, stride_for(count), noisy)
     step = _adapt(new, samples, fitness, worst_first, rates, np.empty((2, count)))
     return Gaussian(new.mean, step, new.covariance, new.step_path, new.covariance_path)
 
@@ -116,15 +132,6 @@ def _path_factor(weights: Floats, stride: int) -> float:
         opposite_weight = weights[first + 1] if is_pair else 0.0
         total += (weights[first] - opposite_weight) ** 2
     return 1 / math.sqrt(total)
-
-
-@inline
-def _add_outer_product(covariance: Floats, weight: float, move: Floats) -> None:
-    for index in range(len(move)):
-        if len(covariance) == 1:
-            covariance[0, index] += weight * move[index] * move[index]
-        else:
-            add_scaled(covariance[index], weight * move[index], move)
 
 
 @inline
@@ -166,7 +173,8 @@ def _adapt(
     gain = math.sqrt(c_sigma * (2 - c_sigma))
     scale(step_path, 1 - c_sigma)
     for candidate, weight in enumerate(positive):
-        add_scaled(mean, step * weight, samples.moves[candidate])  # (42)
+        signed_weight = weight + rates.negative_in_mean * negative[candidate]
+        add_scaled(mean, rates.mean * step * signed_weight, samples.moves[candidate])  # (42)
         add_scaled(step_path, gain * path_factor * weight, samples.draws[candidate])  # (43)
     path_length = math.sqrt(squared_length(step_path)) / rates.expected_norm
     step *= exp(min(1.0, c_sigma / rates.damping * (path_length - 1)))  # (44)
@@ -187,6 +195,6 @@ def _adapt(
         draw, move = samples.draws[candidate], samples.moves[candidate]
         add_scaled(covariance_path, gain * path_factor * weight, move)  # (45)
         negative_weight = negative[candidate] * n / (squared_length(draw) + 1e-12)  # (46)
-        _add_outer_product(covariance, rates.rank_mu * (weight + negative_weight), move)  # (47)
-    _add_outer_product(covariance, rates.rank_one, covariance_path)
+        add_outer_product(covariance, rates.rank_mu * (weight + negative_weight), move)  # (47)
+    add_outer_product(covariance, rates.rank_one, covariance_path)
     return step * _normalise(gaussian)

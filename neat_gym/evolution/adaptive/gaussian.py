@@ -83,9 +83,9 @@ class Sample(NamedTuple):
     """The draws, transformed to have the covariance: y in the literature."""
 
 
-def restore_sample(state: State, gaussian: Gaussian, count: int) -> Sample:
-    """`count` samples of `gaussian` from a file, checked because kernels trust the shapes."""
-    shape = (count, len(gaussian.mean))
+def restore_sample(state: State, gaussian: Gaussian) -> Sample:
+    """Samples of `gaussian` from a file, checked because kernels trust the shapes."""
+    shape = (len(state["draws"]), len(gaussian.mean))
     return Sample(shaped(state["draws"], *shape), shaped(state["moves"], *shape))
 
 
@@ -117,7 +117,17 @@ def scale(values: Floats, factor: float) -> None:
 
 
 @inline
-def _cholesky(matrix: Floats) -> None:
+def add_outer_product(covariance: Floats, weight: float, move: Floats) -> None:
+    """`covariance` is a full matrix, or one row that holds the diagonal."""
+    for index in range(len(move)):
+        if len(covariance) == 1:
+            covariance[0, index] += weight * move[index] * move[index]
+        else:
+            add_scaled(covariance[index], weight * move[index], move)
+
+
+@inline
+def cholesky(matrix: Floats) -> None:
     """Cholesky factorisation, in place. It writes the upper triangle, or a diagonal's one row."""
     if len(matrix) == 1:
         for index in range(matrix.shape[1]):
@@ -136,7 +146,7 @@ def _fill_samples(samples: Sample, root: Floats, stride: int) -> None:
 
     `root` comes in as a copy of the covariance, and is overwritten with its square root.
     """
-    _cholesky(root)
+    cholesky(root)
     for candidate in range(len(samples.draws)):
         draw, move = samples.draws[candidate], samples.moves[candidate]
         for index in range(len(draw)):

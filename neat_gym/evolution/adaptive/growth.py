@@ -1,30 +1,26 @@
-"""The adaptive search's structural mutations. None of them changes what a network does at first."""
-
-import math
+"""The adaptive search's structural mutations. None of them changes what a network does."""
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from neat_gym._internal.arrays import Floats, Ints, Records, joined
+from neat_gym._internal.arrays import Ints, Records, joined
 from neat_gym._internal.jit import as_int, kernel
 from neat_gym.genome.genes import DELAYED, FORWARD, GENE, NODE
 from neat_gym.genome.innovations import Innovations
 from neat_gym.genome.mutation import unused_node
 from neat_gym.genome.starters import number_links, wired
 
-GAIN = 4.0
-"""The length of a new node's weight vector, if there is one output. It is large because such
-tasks are often best solved by a controller that saturates."""
-MIN_GAIN = 1.0
 CASCADE_RATE = 0.5
 """How many of the older hidden nodes feed a new one, on average."""
+INTEGRATORS = 3
+LATCHES = 3
 
 
 class Grower:
-    """Adds nodes and links to a genome, and keeps the run's innovation table.
+    """Adds nodes, and links of weight zero, to a genome. It keeps the run's innovation table.
 
-    `AdaptiveSearch` calls it for a new species' structure. The genes passed in are never changed.
+    `Succession` calls it for a new species' structure. The genes passed in are never changed.
     """
 
     def __init__(
@@ -35,59 +31,57 @@ class Grower:
         self.table = table
         self.activations = activations
         self.rng = rng
-        # The more outputs there are, the less likely that a good policy saturates them all.
-        self.gain = max(GAIN / n_outputs, MIN_GAIN)
-
-    def weight_scales(self, genes: Records) -> Floats:
-        """For each link, the size of a typical weight: the gain over the root of the fan-in."""
-        targets = _nodes(genes).searchsorted(genes["target"][genes["kind"] != NODE])
-        fan_in = np.bincount(targets)[targets]
-        return np.asarray(self.gain / np.sqrt(fan_in))
 
     def with_biases(self, genes: Records) -> Records:
         return self._with_links(genes, self.bias, _nodes(genes), FORWARD)
 
     def with_self_loops(self, genes: Records) -> Records:
-        return self._with_links(genes, _nodes(genes), _nodes(genes), DELAYED)
+        return self._with_links(genes, self.outputs, self.outputs, DELAYED)
 
-    def with_memory(self, genes: Records) -> Records:
-        """Add self-loops, and delayed links from the inputs to the outputs.
+    def with_delayed_links(self, genes: Records) -> Records:
+        """Let each output read its own and the inputs' last values, and so see rates of change."""
+        genes = self.with_self_loops(genes)
+        return self._with_links(genes, np.arange(self.bias), self.outputs[:, None], DELAYED)
 
-        With an input's last value as well as its present one, an output can see its rate of change.
+    def with_nodes(self, genes: Records, count: int) -> Records:
+        """Add hidden nodes that read the inputs and the bias, and sometimes older hidden nodes."""
+        older = _nodes(genes)[len(self.outputs) :]
+        genes, new = self._with_bare_nodes(genes, count)
+        is_linked = self.rng.random((len(older), count)) * len(older) < CASCADE_RATE
+        sources, targets = is_linked.nonzero()
+        return self._with_links(genes, older[sources], new[targets], FORWARD)
+
+    def with_memory_nodes(self, genes: Records) -> Records:
+        """Add hidden nodes with self-loops, of two kinds.
+
+        Integrators also read each other's and the outputs' last values, so together they can
+        filter a noisy input. Latches read no other past, and hold on to what they saw first.
         """
-        return self._with_links(
-            self.with_self_loops(genes), np.arange(self.bias), self.outputs[:, None], DELAYED
-        )
+        genes, new = self._with_bare_nodes(genes, INTEGRATORS + LATCHES)
+        genes = self._with_links(genes, new, new, DELAYED)
+        integrators = new[:INTEGRATORS]
+        sources = np.concatenate([self.outputs, integrators])
+        return self._with_links(genes, sources, integrators[:, None], DELAYED)
 
-    def with_node(self, genes: Records) -> Records:
-        """Add a hidden node with random weights in, and weights of zero to the outputs.
-
-        It reads the inputs and the bias, and sometimes older hidden nodes too.
-        """
-        self.table = self.table.with_room(1)
-        node = _new_node(genes, self.table)
-        hidden = _nodes(genes)[len(self.outputs) :]
-        older = hidden[self.rng.random(len(hidden)) * len(hidden) < CASCADE_RATE]
-        sources = np.concatenate([np.arange(self.bias + 1), older])
-        activation = self.rng.choice(self.activations)
+    def _with_bare_nodes(self, genes: Records, count: int) -> tuple[Records, Ints]:
+        """Add nodes between the inputs, with the bias, and the outputs. Also returns their ids."""
+        genes = self.with_biases(genes)
+        self.table = self.table.with_room(count)
+        new = np.empty(count, np.int64)
         no_links = np.empty(0, np.int64)
-        genes = _merged(genes, wired(range(node, node + 1), activation, no_links, no_links))
-        genes = self._with_links(genes, sources, node, FORWARD, self.gain / math.sqrt(len(sources)))
-        return self._with_links(genes, node, self.outputs, FORWARD)
+        for index, activation in enumerate(self.rng.choice(self.activations, count)):
+            new[index] = node = _new_node(genes, self.table)
+            genes = _merged(genes, wired(range(node, node + 1), activation, no_links, no_links))
+        genes = self._with_links(genes, np.arange(self.bias + 1), new[:, None], FORWARD)
+        return self._with_links(genes, new[:, None], self.outputs, FORWARD), new
 
     def _with_links(
-        self,
-        genes: Records,
-        sources: ArrayLike,
-        targets: ArrayLike,
-        kind: int,
-        deviation: float = 0.0,
+        self, genes: Records, sources: ArrayLike, targets: ArrayLike, kind: int
     ) -> Records:
         """Add the links that `genes` lacks. `sources` and `targets` are broadcast together."""
         all_sources, all_targets = np.broadcast_arrays(sources, targets)
         links = wired(range(0), 0, all_sources.ravel(), all_targets.ravel())
         links["kind"] = kind
-        links["weight"] = deviation * self.rng.standard_normal(len(links))
         self.table = self.table.with_room(len(links))
         number_links(links, self.table)
         return _merged(genes, links)

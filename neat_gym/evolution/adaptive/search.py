@@ -1,76 +1,59 @@
 """The default search: NEAT whose species learn how to mutate their weights.
 
-A species is evaluated for as long as it improves. When it stalls it goes dormant, and a new one
-takes its place. That one either grows from the leader, which is the best dormant species, or makes
-a fresh start. docs/algorithm.md has the reasons and the measurements.
+One species is active, and is evaluated for as long as it improves. When it stalls, the better of it
+and the leader becomes the leader, and another species takes its turn. docs/algorithm.md has the
+reasons and the measurements.
 """
-
-import math
 
 import numpy as np
 from numpy.random import Generator
 
-from neat_gym._internal.arrays import Floats, Records
+from neat_gym._internal.arrays import Floats, Records, joined
 from neat_gym._internal.storage import State
 from neat_gym.config import Config
 from neat_gym.evolution.adaptive.founding import Founder
-from neat_gym.evolution.adaptive.gaussian import Sample, restore_sample, sample
+from neat_gym.evolution.adaptive.gaussian import restore_sample, sample
 from neat_gym.evolution.adaptive.growth import Grower
-from neat_gym.evolution.adaptive.species import SpeciesState, quantile
-from neat_gym.evolution.assignment import assign
+from neat_gym.evolution.adaptive.progress import Progress, restore_shaped
+from neat_gym.evolution.adaptive.shaping import next_horizon, without_survival_bonus
+from neat_gym.evolution.adaptive.species import DUELS_FROM, SpeciesState
+from neat_gym.evolution.adaptive.structure import FEW_INPUTS, Structure
+from neat_gym.evolution.adaptive.succession import Situation, Succession
 from neat_gym.evolution.search import (
+    FAR_FROM_ZERO,
     MAX_FIRST_SIZE,
     SPECIES_ROW,
     Candidates,
     Feedback,
+    Request,
     SpeciesTable,
+    usable_rows,
 )
 from neat_gym.genome import starters
-from neat_gym.genome.crossover import crossed
-from neat_gym.genome.distance import Metric
 from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
-from neat_gym.genome.rng import new_kernel_rng
 
-MIN_INPUTS_FOR_A_BIAS = 10
-"""With fewer inputs, a bias slows a symmetric task severalfold, so it is left for growth to add."""
-GENOMES_PER_SPECIES = 50
-"""A `population_size` that the user sets is split into species of at least this size."""
-MAX_ACTIVE = 4
-MAX_DORMANT = 8
-LEAD_MARGIN = 2.0
-"""Taking the lead needs this many times the improvement that keeps a species active."""
-FAILURES_PER_NODE = 6
-"""After this many species in a row fail to take the lead, growth may add one more node at once."""
-MAX_NEW_NODES = 4
-CROSSOVER_RATE = 0.2
-"""The chance that a renewed attempt to grow the leader first crosses it with another species."""
-FIRST_STRUCTURE_RATE = 0.12
-"""The chance that a fresh start has the run's first structure, in case growth took a wrong turn."""
-MEMORY_RATE = 0.5
-"""The chance that growth adds delayed links instead of nodes, where they are allowed."""
+LEADING_MARGIN = 1.0
+"""The margin of duels against the leader above which a species takes the lead."""
+FEWEST_SAMPLES = 2
+"""A ranking needs two."""
+BEST_GUESS, LANDMARK, LEADER = range(3)
+"""The order of the duellists, which follow the samples in a generation."""
 
 
 class AdaptiveSearch:
     """The default `Search`: each species is one structure, whose weights CMA-ES adapts.
 
-    `Population` calls it. It decides which species are evaluated, and what follows one that stalls.
+    `Population` calls it. A generation holds samples of the active species, and may end with
+    earlier genomes that are measured again.
     """
 
     def __init__(self, config: Config, rng: Generator) -> None:
         self.config = config
         self.rng = rng
         self.generation = 0
-        self.active: list[SpeciesState] = []
-        """The species that are being evaluated, oldest first."""
-        self.samples: list[Sample] = []
-        """For each active species, the samples that its part of `genomes` was made from."""
-        self.dormant: list[SpeciesState] = []
-        """Stalled species, the leader first. No two are within the compatibility threshold."""
-        self.failures = 0
-        """How many species in a row have stalled without taking the lead."""
-        self.baseline = math.nan
-        """A poor fitness from early in the run, from which progress is measured."""
+        self.leader: SpeciesState | None = None
+        """The best species that has stalled. None until one has, and while it is active again."""
 
     def start(self, origin: starters.Origin) -> None:
         genes = self._minimal_genes(origin) if origin.genes is None else origin.genes
@@ -80,21 +63,22 @@ class AdaptiveSearch:
             genes = self.grower.with_self_loops(genes)
         if (genes["kind"] == NODE).all():  # a Gaussian needs at least one weight
             genes = self.grower.with_biases(genes)
-        self.first_structure = genes
+        first = Structure(genes, *self.shape)
+        self.succession = Succession(self.config, first, self.grower, self.founder)
 
-        found = self.founder.from_ancestor if origin.inherited else self.founder.fresh
-        self.active = [found(genes, size, self.generation) for size in self._first_sizes()]
-        self._draw_samples()
-        if origin.inherited:  # make the first genome the ancestor itself
-            self.samples[0].draws[0] = 0.0
-            self.samples[0].moves[0] = 0.0
-        self._build_genomes()
+        if origin.inherited:
+            self._breed(self.founder.from_ancestor(first))
+            self.samples.draws[0] = 0.0  # make the first genome the ancestor itself
+            self.samples.moves[0] = 0.0
+            self._build_genomes()
+        else:
+            self._breed(self.founder.fresh(first, self.generation))
 
     def _set_up(self, n_inputs: int, n_outputs: int, table: Innovations) -> None:
         self.shape = (n_inputs, n_outputs)
         activations = starters.activation_codes(self.config)
         self.grower = Grower(n_inputs, n_outputs, table, activations, self.rng)
-        self.founder = Founder(self.grower, self.rng)
+        self.founder = Founder(self.config, self.rng)
 
     def _minimal_genes(self, origin: starters.Origin) -> Records:
         """Every input linked to every output, with no hidden nodes."""
@@ -105,168 +89,191 @@ class AdaptiveSearch:
             activation=starters.activation_codes(self.config)[0],
             count=self.config.population_size or MAX_FIRST_SIZE,
         )
-        if self.config.growth and origin.n_inputs < MIN_INPUTS_FOR_A_BIAS:
+        # With few inputs a bias slows a symmetric task severalfold, so it is left for later.
+        if self.config.growth and origin.n_inputs < FEW_INPUTS:
             bias = origin.n_inputs
             genes = genes[genes["source"] != bias]
         return genes
 
-    def _first_sizes(self) -> list[int | None]:
-        """The size of each of the first species. None leaves it to the founder."""
-        total = self.config.population_size
-        if total is None:
-            return [None]
-        n_active = min(max(total // GENOMES_PER_SPECIES, 1), MAX_ACTIVE)
-        size, remainder = divmod(total, n_active)
-        return [size + (index < remainder) for index in range(n_active)]
+    def _breed(self, species: SpeciesState, best_guess: Genomes | None = None) -> None:
+        """Make `species` the active one, and its next generation."""
+        self.active = species
+        self.replays = self._duellists(best_guess)
+        self.is_duel = bool(self.replays)
+        count = species.size - len(self.replays) if self.config.population_size else species.size
+        self.samples = sample(species.gaussian, count, self.rng)
+        self._build_genomes()
 
-    def _draw_samples(self) -> None:
-        self.samples = [sample(species.gaussian, species.size, self.rng) for species in self.active]
+    def _duellists(self, best_guess: Genomes | None) -> list[Genomes]:
+        """The genomes that the next generation compares, if it is time for that."""
+        species = self.active
+        if best_guess is None or species.progress is None or species.patience_used < DUELS_FROM:
+            return []
+        duellists = [best_guess, species.progress.landmark]
+        if self.leader is not None:
+            duellists.append(self.leader.best_guess())
+        is_crowded = species.size < len(duellists) + FEWEST_SAMPLES
+        if self.config.population_size and is_crowded:  # duels and samples take turns
+            return duellists[: species.size] if self.generation % 2 else []
+        return duellists
 
     def _build_genomes(self) -> None:
-        """Make a genome from each sample, species after species."""
-        sizes = [species.size for species in self.active]
-        lengths = np.array([len(species.genes) for species in self.active]).repeat(sizes)
+        structure = self.active.structure
+        count = len(self.samples.draws)
+        lengths = np.full(count + len(self.replays), len(structure.genes))
+        lengths[count:] = [len(replay.genes) for replay in self.replays]
         offsets = np.zeros(len(lengths) + 1, np.int64)
         lengths.cumsum(out=offsets[1:])
         genes = np.empty(offsets[-1], GENE)
-        first = 0
-        for species, samples in zip(self.active, self.samples, strict=True):
-            species.write_genomes(samples.moves, genes[offsets[first] :])
-            first += species.size
+        structure.write_genomes(self.active.weights_of(self.samples), genes)
+        if self.replays:
+            genes[offsets[count] :] = joined([replay.genes for replay in self.replays], GENE)
         self.genomes = Genomes(genes, offsets, *self.shape)
+
+    @property
+    def whitens_inputs(self) -> bool:
+        return self.active.whitening is not None
+
+    def request(self) -> Request:
+        species = self.active
+        wants_inputs = species.wants_inputs or self._may_need_centring()
+        return Request(species.horizon, species.is_shaped, wants_inputs, species.most_episodes)
 
     def tell(self, feedback: Feedback) -> Candidates:
         fitness = feedback.fitness
-        if not math.isfinite(self.baseline):
-            poor = quantile(np.sort(fitness), 0.25)
-            self.baseline = poor if math.isfinite(poor) else float(fitness.max())
-        updated = self._updated_species(fitness)
-        fittest = max(updated, key=lambda species: species.smoothed_fitness)
-        candidates = Candidates(
-            most_promising=self.genomes.one(int(fitness.argmax())),
-            best_guess=alone(fittest.mean_genes, *self.shape),
+        count = len(self.samples.draws)
+        species = self.active
+        needs_centring = self._may_need_centring() and _is_off_centre(feedback.inputs)
+
+        objective = without_survival_bonus(feedback) if species.is_shaped else fitness
+        species = species._replace(
+            horizon=next_horizon(species.horizon, feedback, species.structure.n_weights),
+            whitening=species.whitening_after(feedback),
+            best_fitness=max(species.best_fitness, float(fitness[: count + LEADER].max())),
         )
+        if count >= FEWEST_SAMPLES:
+            species = species.after_learning(self.samples, objective[:count], feedback.noisy)
+        best_guess = species.best_guess()
+        progress = self._progress(species, best_guess, objective[count:], fitness[count:])
+        species = species._replace(progress=progress)
+        most_promising = self.genomes.one(int(fitness[: count or None].argmax()))
 
         self.generation += 1
-        self.active = [self._successor(one) if one.stalled else one for one in updated]
-        self.active.sort(key=lambda species: species.id)
-        self._draw_samples()
-        self._build_genomes()
-        return candidates
+        if needs_centring:
+            self._breed(self._centred_on_start(feedback))
+        elif species.patience_used > 1:
+            self._breed(self._successor(species))
+        else:
+            self._breed(species, best_guess)
+        return Candidates(most_promising, best_guess)
 
-    def _updated_species(self, fitness: Floats) -> list[SpeciesState]:
-        """Each active species, after learning from its own genomes' fitness."""
-        updated = []
-        first = 0
-        for species, samples in zip(self.active, self.samples, strict=True):
-            own_fitness = fitness[first : first + species.size]
-            updated.append(species.updated(samples, own_fitness, self.baseline))
-            first += species.size
-        return updated
+    def _progress(
+        self, species: SpeciesState, best_guess: Genomes, objective: Floats, fitness: Floats
+    ) -> Progress:
+        """After this generation's duels. The two arrays are of the replayed genomes.
+
+        A species is held to its own objective, but meets the leader on the true fitness.
+        """
+        progress = species.progress
+        if progress is None:
+            return Progress(best_guess, species.age)
+        if not self.is_duel:
+            return progress
+        own = progress.against_landmark.after(objective[BEST_GUESS], objective[LANDMARK])
+        against_leader = progress.against_leader
+        if len(fitness) > LEADER:
+            against_leader = against_leader.after(fitness[BEST_GUESS], fitness[LEADER])
+        progress = progress._replace(against_landmark=own, against_leader=against_leader)
+        return progress.reviewed(best_guess, species.age)
 
     def _successor(self, stalled: SpeciesState) -> SpeciesState:
-        """Make a stalled species dormant, and return the one that takes its place.
+        assert stalled.progress is not None
+        if self.leader is None or stalled.progress.against_leader.margin > LEADING_MARGIN:
+            self.leader = stalled
+        situation = Situation(self.leader, stalled, self.generation)
+        successor = self.succession.next_species(situation)
+        if successor.id == self.leader.id:
+            self.leader = None
+        return successor
 
-        Growth goes on while it takes the lead. Otherwise growth and fresh starts take turns.
-        """
-        leads = not self.dormant or stalled.beats(
-            self.dormant[0].smoothed_fitness, self.baseline, LEAD_MARGIN
-        )
-        self.failures = 0 if leads else self.failures + 1
-        self._make_dormant(stalled, leads)
-        leader = self.dormant[0]
-        size = self._size_after(stalled)
+    def _may_need_centring(self) -> bool:
+        """A first species with no bias relies on zero being the inputs' natural centre. Where the
+        trainer does not scale them, nothing else checks that."""
+        if self.generation > 0 or self.config.scale_observations or not self.config.growth:
+            return False
+        return self.active.is_shaped and not self.active.structure.from_bias.any()
 
-        if leads or not stalled.inherited:
-            genes = leader.mean_genes
-            if not leads and len(self.dormant) > 1 and self.rng.random() < CROSSOVER_RATE:
-                mate = self.dormant[self.rng.integers(1, len(self.dormant))]
-                genes = crossed(genes, mate.mean_genes, new_kernel_rng(self.rng))
-            return self.founder.from_parent(self._grown(genes), leader, size, self.generation)
-
-        self.founder.restarts += 1
-        if self.rng.random() < FIRST_STRUCTURE_RATE:
-            genes = self.first_structure
-        else:
-            genes = self._grown(leader.genes)
-        return self.founder.fresh(genes, size, self.generation)
-
-    def _size_after(self, replaced: SpeciesState) -> int | None:
-        """A population size that the user set must be kept. Otherwise the founder chooses."""
-        return replaced.size if self.config.population_size else None
-
-    def _make_dormant(self, stalled: SpeciesState, leads: bool) -> None:
-        """Of dormant species within the compatibility threshold of each other, the better stays."""
-        leader, *others = [stalled, *self.dormant] if leads else [*self.dormant, stalled]
-        ranked = [leader, *sorted(others, key=lambda species: -species.smoothed_fitness)]
-        means = pack([species.mean_genes for species in ranked], *self.shape)
-        niches = assign(means, means.take([]), Metric.of(self.config), self.config.threshold)
-        _, best_of_each_niche = np.unique(niches, return_index=True)
-        self.dormant = [ranked[index] for index in best_of_each_niche[:MAX_DORMANT]]
-
-    def _grown(self, genes: Records) -> Records:
-        """`genes` with more structure: either delayed links, or hidden nodes and biases."""
-        if not self.config.growth:
-            return genes
-        if self.config.recurrent and self.rng.random() < MEMORY_RATE:
-            with_memory = self.grower.with_memory(genes)
-            if len(with_memory) > len(genes):
-                return with_memory
-        max_nodes = min(1 + self.failures // FAILURES_PER_NODE, MAX_NEW_NODES)
-        for _ in range(1 + self.rng.integers(max_nodes)):
-            genes = self.grower.with_node(genes)
-        return self.grower.with_biases(genes)
+    def _centred_on_start(self, feedback: Feedback) -> SpeciesState:
+        """Begin again with a bias, and with the inputs centred on where episodes start."""
+        assert feedback.inputs is not None
+        starts = usable_rows(feedback.inputs[:, :1])
+        self.founder.centre = starts.sum(axis=0) / max(len(starts), 1)
+        first = self.succession.first
+        self.succession.first = first.with_genes(self.grower.with_biases(first.genes))
+        return self.founder.fresh(self.succession.first, self.generation)
 
     def species_table(self) -> SpeciesTable:
-        rows = [(species.id, species.born, species.best_fitness) for species in self.active]
-        sizes = [species.size for species in self.active]
-        return SpeciesTable(np.array(rows, SPECIES_ROW), np.arange(len(sizes)).repeat(sizes))
+        """The leader has one member in a generation that replays it."""
+        present = [self.active]
+        species_of = np.zeros(self.genomes.size, np.int64)
+        if self.leader is not None and self.is_duel and len(self.replays) > LEADER:
+            present.insert(0, self.leader)
+            species_of[:-1] = 1
+        rows = [(species.id, species.born, species.best_fitness) for species in present]
+        return SpeciesTable(np.array(rows, SPECIES_ROW), species_of)
 
     def start_over(self) -> None:
-        """Drop every species, and make a fresh start from the first structure."""
-        self.dormant = []
-        self.failures = 0
-        self.active = [
-            self.founder.fresh(self.first_structure, self._size_after(species), self.generation)
-            for species in self.active
-        ]
-        self._draw_samples()
-        self._build_genomes()
+        """Drop both species, and make a fresh start from the first structure."""
+        self.leader = None
+        self.succession.turn = 0
+        self._breed(self.founder.fresh(self.succession.first, self.generation))
 
     def forget_fitness(self) -> None:
-        """Dormant species stay as mates for crossover, but rank below any that stalls later."""
-        self.active = [species.without_fitness() for species in self.active]
-        self.dormant = [species.without_fitness() for species in self.dormant]
-        self.failures = 0
-        self.baseline = math.nan
+        """The leader stays, since it keeps its place only by duels that are yet to come."""
+        self.active = self.active._replace(best_fitness=-np.inf, progress=None)
+        if self.leader is not None:
+            self.leader = self.leader._replace(best_fitness=-np.inf, progress=None)
 
     def state(self) -> State:
         return {
-            "first_structure": alone(self.first_structure, *self.shape).state(),
+            "first_structure": alone(self.succession.first.genes, *self.shape).state(),
             "innovations": self.grower.table.history,
             "founder": self.founder.state(),
-            "active": [species.state() for species in self.active],
-            "dormant": [species.state() for species in self.dormant],
-            "samples": [samples._asdict() for samples in self.samples],
+            "turn": self.succession.turn,
+            "active": self.active.state(),
+            "leader": self.leader and self.leader.state(),
+            "samples": self.samples._asdict(),
+            "replays": [replay.state() for replay in self.replays],
+            "is_duel": self.is_duel,
             "generation": self.generation,
-            "failures": self.failures,
-            "baseline": self.baseline,
         }
 
     def restore(self, state: State) -> None:
         first = restore_genomes(state["first_structure"])
         shape = (first.n_inputs, first.n_outputs)
-        self.first_structure = first.genes
-        self.active = [SpeciesState.from_state(species, *shape) for species in state["active"]]
-        self.dormant = [SpeciesState.from_state(species, *shape) for species in state["dormant"]]
-        structures = [first.genes, *(species.genes for species in self.active + self.dormant)]
-        self._set_up(*shape, restore_innovations(state["innovations"], pack(structures, *shape)))
-        self.founder.restore(state["founder"])
-        self.samples = [
-            restore_sample(samples, species.gaussian, species.size)
-            for species, samples in zip(self.active, state["samples"], strict=True)
-        ]
+        self.active = SpeciesState.from_state(state["active"], *shape)
+        self.leader = state["leader"] and SpeciesState.from_state(state["leader"], *shape)
+        living = [species.structure.genes for species in (self.active, self.leader) if species]
+        table = restore_innovations(state["innovations"], pack([first.genes, *living], *shape))
+        self._set_up(*shape, table)
+        self.founder.restore(state["founder"], first.n_inputs)
+        structure = Structure(first.genes, *shape)
+        self.succession = Succession(self.config, structure, self.grower, self.founder)
+        self.succession.turn = state["turn"]
+        self.samples = restore_sample(state["samples"], self.active.gaussian)
+        self.replays = [restore_shaped(replay, *shape) for replay in state["replays"]]
+        self.is_duel = state["is_duel"]
         self.generation = state["generation"]
-        self.failures = state["failures"]
-        self.baseline = state["baseline"]
         self._build_genomes()
+
+
+def _is_off_centre(inputs: Floats | None) -> bool:
+    """Whether some input varies, but only around a value far from zero."""
+    if inputs is None:
+        return False
+    rows = usable_rows(inputs)
+    if not len(rows):
+        return False
+    deviations = rows.std(axis=0)
+    is_far = np.abs(rows.mean(axis=0)) > FAR_FROM_ZERO * deviations
+    return bool((is_far & (deviations > 1e-9)).any())

@@ -3,27 +3,38 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from neat_gym._internal.arrays import Floats, Records
-from neat_gym._internal.jit import kernel
+from neat_gym._internal.arrays import Floats, shaped
 from neat_gym._internal.storage import State
 from neat_gym.evolution.adaptive import cma
 from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, restore_gaussian
-from neat_gym.genome.genes import GENE, NODE, alone, restore_genomes
+from neat_gym.evolution.adaptive.progress import Progress, restore_shaped
+from neat_gym.evolution.adaptive.structure import Structure
+from neat_gym.evolution.adaptive.whitening import Whitening
+from neat_gym.evolution.search import Feedback, usable_rows
+from neat_gym.genome.genes import Genomes, alone
 
-MIN_STEP = 0.07
-"""As a share of a typical weight. Without it, a species fine-tunes one lucky controller forever."""
 MAX_STEP = 1.3
 """As a share of a typical weight. Without it, weights grow until the nodes saturate."""
-MIN_IMPROVEMENT = 0.03
-"""The share of the run's progress so far by which fitness must rise to count as better."""
-SMOOTHING = 0.3
-"""The weight of the latest generation in a species' smoothed fitness."""
-MAX_PATIENCE = 60
-"""The most generations without improvement that a species is allowed for its number of weights."""
+AVERAGED_SHARE = 1 / 8
+"""The best guess is the average of the Gaussian's means over about this share of its life."""
+MOST_AVERAGED_WITHOUT_NOISE = 5
+"""Generations. With no noise to remove, a longer average would only cut the corners of a valley."""
+FIRST_REPEAT = 20
+"""A genome may play one more episode after every this many generations, plus one for each weight.
+Until a species has had time to tune all its weights, more generations are worth more."""
+GENERATIONS_PER_REPEAT = 50
+MIN_PATIENCE = 8
+"""Generations without improvement. More are allowed for each entry of the covariance."""
+PATIENCE_PER_ENTRY = 0.01
+MOST_PATIENCE_FOR_ENTRIES = 50
+PATIENCE_UNDER_NOISE = 4
+"""A factor on the last two. A duel then says less, and progress is slower."""
 PATIENCE_PER_AGE = 0.25
 """An old species may go this share of its age without improvement, if that is longer."""
+DUELS_FROM = 0.3
+"""The share of its patience after which duels begin. Sooner, a gain would be too small to see."""
+ALWAYS_SAMPLED_AGE = 8
+"""Up to this age every generation's inputs are sampled. They change ever more slowly after it."""
 
 
 class SpeciesState(NamedTuple):
@@ -34,112 +45,109 @@ class SpeciesState(NamedTuple):
 
     id: int
     born: int
-    genes: Records
-    """The structure. The weights in it are not used: they come from `gaussian`."""
-    gaussian: Gaussian
+    structure: Structure
     size: int
-    """How many genomes it has in each generation."""
-    weight_scale: float
-    """The size of a typical weight in this structure."""
-    step_scale: float
-    """A factor on MIN_STEP and MIN_IMPROVEMENT: 1 to explore, and less to fine-tune."""
-    inherited: bool
-    """Whether it began from a parent's weights, and not from a fresh start."""
-
-    # The fields with defaults are the record of its progress.
+    """How many genomes are drawn from its Gaussian in each generation."""
+    gaussian: Gaussian
+    min_step: float
+    """Without it, a species fine-tunes one lucky controller forever."""
+    average: Floats
+    """Of the Gaussian's recent means. Noise moves a single mean further than it does this."""
+    whitening: Whitening | None
+    """If there is one, `gaussian` and `average` are of weights for whitened inputs."""
+    is_shaped: bool
+    """Whether it is ranked as `shaping` describes, and not on the true return."""
+    horizon: float
     age: int = 0
     """How many generations it has been evaluated for."""
+    noisy: bool = False
+    """Whether its last fitness was."""
     best_fitness: float = -math.inf
-    smoothed_fitness: float = -math.inf
-    """The upper quartile of its genomes' fitness, as a moving average over generations."""
-    peak_fitness: float = -math.inf
-    """The smoothed fitness when it last improved."""
-    peak_age: int = 0
-    """Its age when it last improved."""
+    progress: Progress | None = None
+    """None until it has a best guess to measure progress from."""
 
-    def write_genomes(self, moves: Floats, into: Records) -> None:
-        """Write the genes of one genome for each row of `moves`, one after another."""
-        _write_genomes(self.genes, self.gaussian.mean, self.gaussian.step, moves, into)
+    def weights_of(self, samples: Sample) -> Floats:
+        """A row for each sample."""
+        return self._converted(self.gaussian.mean + self.gaussian.step * samples.moves)
 
-    @property
-    def mean_genes(self) -> Records:
-        """The genome whose weights are the Gaussian's mean."""
-        genes = np.empty(len(self.genes), GENE)
-        self.write_genomes(np.zeros((1, len(self.gaussian.mean))), genes)
-        return genes
+    def best_guess(self) -> Genomes:
+        return self.structure.genome(self._converted(self.average[None].copy())[0])
 
-    def beats(self, fitness: float, baseline: float, margin: float = 1.0) -> bool:
-        """Whether its smoothed fitness is clearly above `fitness`.
+    def _converted(self, weights: Floats) -> Floats:
+        if self.whitening is not None:
+            self.whitening.convert(weights, self.structure)
+        return weights
 
-        Progress is measured from `baseline`, so adding a constant to all fitness changes nothing.
-        """
-        progress = abs(self.smoothed_fitness - baseline)
-        lead_needed = margin * MIN_IMPROVEMENT * self.step_scale * progress
-        return self.smoothed_fitness - lead_needed > fitness
-
-    def updated(self, samples: Sample, fitness: Floats, baseline: float) -> "SpeciesState":
-        """This species after learning from one generation's fitness."""
-        gaussian = cma.updated(self.gaussian, samples, fitness)
-        relative_step = gaussian.step / self.weight_scale
-        relative_step = min(max(relative_step, MIN_STEP * self.step_scale), MAX_STEP)
-
+    def after_learning(self, samples: Sample, objective: Floats, noisy: bool) -> "SpeciesState":
+        """This species one generation older, and moved toward the better of its samples."""
+        gaussian = cma.updated(self.gaussian, samples, objective, noisy)
+        step = min(max(gaussian.step, self.min_step), MAX_STEP * self.structure.typical_weight)
         age = self.age + 1
-        ordered = np.sort(fitness)
-        quartile = quantile(ordered, 0.75)
-        smoothed = self.smoothed_fitness
-        if math.isfinite(smoothed) and math.isfinite(quartile):
-            smoothed += max(SMOOTHING, 1 / age) * (quartile - smoothed)
-        elif math.isfinite(quartile):
-            smoothed = quartile
-
-        species = self._replace(
-            gaussian=gaussian._replace(step=relative_step * self.weight_scale),
-            age=age,
-            smoothed_fitness=smoothed,
-            best_fitness=max(self.best_fitness, float(ordered[-1])),
+        span = max(AVERAGED_SHARE * age, 1.0)
+        if not noisy:
+            span = min(span, MOST_AVERAGED_WITHOUT_NOISE)
+        average = self.average + (gaussian.mean - self.average) / span
+        return self._replace(
+            gaussian=gaussian._replace(step=step), average=average, age=age, noisy=noisy
         )
-        if species.beats(self.peak_fitness, baseline):
-            return species._replace(peak_fitness=smoothed, peak_age=age)
-        return species
 
     @property
-    def stalled(self) -> bool:
-        """Whether it has gone too long without improving. More weights and more age earn longer."""
-        n_weights = len(self.gaussian.mean)
-        patience = min(5 + 7 * n_weights / self.size + n_weights**2 / 150, MAX_PATIENCE)
-        patience = max(patience, PATIENCE_PER_AGE * self.age)
-        return self.age - self.peak_age > patience
+    def most_episodes(self) -> int:
+        repeats = self.age // (FIRST_REPEAT + self.structure.n_weights)
+        if self.structure.is_small:  # under much noise, such species stall before they get any
+            repeats = max(repeats, self.born // GENERATIONS_PER_REPEAT)
+        return 1 + repeats
 
-    def without_fitness(self) -> "SpeciesState":
-        """This species with its structure and Gaussian, but as if it had never been evaluated."""
-        return self._replace(**self._field_defaults)
+    @property
+    def _sampling_interval(self) -> int:
+        return 1 if self.age < ALWAYS_SAMPLED_AGE else max(4, self.age // 16)
+
+    @property
+    def wants_inputs(self) -> bool:
+        learns = self.whitening is not None and self.whitening.steps < math.inf
+        return learns and self.age % self._sampling_interval == 0
+
+    def whitening_after(self, feedback: Feedback) -> Whitening | None:
+        """Its whitening, with whatever inputs this generation has shown."""
+        if feedback.inputs is None or feedback.steps is None or not self.wants_inputs:
+            return self.whitening
+        assert self.whitening is not None
+        rows = usable_rows(feedback.inputs)
+        steps = float(feedback.steps.sum()) * self._sampling_interval
+        return self.whitening.updated(rows, steps) if len(rows) else self.whitening
+
+    @property
+    def patience_used(self) -> float:
+        """The generations since it last improved, as a share of those that it is allowed.
+
+        More weights and more age earn longer.
+        """
+        if self.progress is None:
+            return 0.0
+        for_entries = min(
+            PATIENCE_PER_ENTRY * self.structure.n_weights**2, MOST_PATIENCE_FOR_ENTRIES
+        )
+        patience = MIN_PATIENCE + for_entries * (PATIENCE_UNDER_NOISE if self.noisy else 1)
+        return (self.age - self.progress.since) / max(patience, PATIENCE_PER_AGE * self.age)
 
     def state(self) -> State:
-        state = self._asdict()
-        state["gaussian"] = self.gaussian._asdict()
-        return state
+        structure = self.structure
+        return self._asdict() | {
+            "structure": alone(structure.genes, structure.n_inputs, structure.n_outputs).state(),
+            "gaussian": self.gaussian._asdict(),
+            "whitening": self.whitening and self.whitening.state(),
+            "progress": self.progress and self.progress.state(),
+        }
 
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "SpeciesState":
-        genes = restore_genomes(alone(state["genes"], n_inputs, n_outputs).state()).genes
-        n_weights = int(np.count_nonzero(genes["kind"] != NODE))
-        gaussian = restore_gaussian(state["gaussian"], n_weights)
-        return SpeciesState(**state)._replace(genes=genes, gaussian=gaussian)
-
-
-def quantile(ordered: Floats, share: float) -> float:
-    """The value at `share` of the way through a sorted array, with no interpolation."""
-    return float(ordered[int(len(ordered) * share)])
-
-
-@kernel
-def _write_genomes(genes: Records, mean: Floats, step: float, moves: Floats, into: Records) -> None:
-    position = 0
-    for candidate in range(len(moves)):
-        link = 0
-        for gene in genes:
-            into[position] = gene
-            if gene.kind != NODE:
-                into[position].weight = mean[link] + step * moves[candidate, link]
-                link += 1
-            position += 1
+        genes = restore_shaped(state["structure"], n_inputs, n_outputs).genes
+        structure = Structure(genes, n_inputs, n_outputs)
+        whitening, progress = state["whitening"], state["progress"]
+        return SpeciesState(**state)._replace(
+            structure=structure,
+            gaussian=restore_gaussian(state["gaussian"], structure.n_weights),
+            average=shaped(state["average"], structure.n_weights),
+            whitening=whitening and Whitening.from_state(whitening, n_inputs),
+            progress=progress and Progress.from_state(progress, n_inputs, n_outputs),
+        )

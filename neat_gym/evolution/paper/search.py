@@ -10,7 +10,7 @@ from neat_gym.config import Config
 from neat_gym.evolution.paper.breeding import MAX_NEW_GENES, Parents, Rates, Variation, breed
 from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
 from neat_gym.evolution.paper.speciation import speciate
-from neat_gym.evolution.search import SPECIES_ROW, Candidates, Feedback, SpeciesTable
+from neat_gym.evolution.search import SPECIES_ROW, Candidates, Feedback, Request, SpeciesTable
 from neat_gym.genome import starters
 from neat_gym.genome.genes import NODE, Genomes, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
@@ -30,6 +30,8 @@ class PaperSearch:
 
     `Population` calls it. Each generation it allots offspring, breeds them and speciates them.
     """
+
+    whitens_inputs = False
 
     def __init__(self, config: Config, rng: Generator) -> None:
         self.config = config
@@ -70,6 +72,9 @@ class PaperSearch:
         if not inherited and config.start == "random":
             genomes = starters.thinned(genomes, config.start_hidden, self.rng)
         return genomes, table
+
+    def request(self) -> Request:
+        return Request()
 
     def tell(self, feedback: Feedback) -> Candidates:
         fitness = feedback.fitness

@@ -7,7 +7,8 @@ from stopwatch import SECTIONS
 
 from neat_gym._internal.text import number
 
-for module in ("training", "ask_tell", "growth", "files", "hyperneat", "walkers", "commands"):
+MODULES = "training ask_tell growth files hyperneat walkers learners commands"
+for module in MODULES.split():
     importlib.import_module(module)
 
 

@@ -1,0 +1,119 @@
+"""Playing a generation's episodes in the way that the search has asked for."""
+
+import math
+
+import numpy as np
+
+from neat_gym._internal.arrays import Floats
+from neat_gym._internal.storage import State
+from neat_gym.evolution.search import Feedback, Request
+from neat_gym.rollout.episodes import Episodes, Played, Player, Sampling
+from neat_gym.rollout.renewal import Notify
+
+MOST_SAMPLES = 32
+"""Of an episode's inputs."""
+MOST_SAMPLED_VALUES = 2**17
+"""In a generation, unless one sample of each episode is more."""
+IDLE_EPISODES = 8
+LEAST_CORRELATION = 0.4
+"""Between the returns of episodes' beginnings and their whole ones, for the first to be used."""
+
+
+class GenerationPlayer:
+    """Stops episodes at the search's horizon, and gathers its feedback. Both measurers call it.
+
+    The first generation that has a horizon plays whole episodes. If their beginnings say little
+    about their returns, as when the reward comes at a distant goal, none is ever stopped so early.
+    """
+
+    def __init__(
+        self, player: Player, inform: Notify, *, may_shorten: bool, may_discount: bool
+    ) -> None:
+        self._player = player
+        self._inform = inform
+        self._has_informed = False
+        self._least_horizon: float | None = None if may_shorten else math.inf
+        self._idle_reward: float | None = None if may_discount else 0.0
+        self._longest_episode = MOST_SAMPLES
+        """The steps of the last generation's, over which this one's samples are spread."""
+
+    def play(self, episodes: Episodes, request: Request) -> tuple[Played, Feedback]:
+        """The episodes' results, and feedback with their means for each network."""
+        if request.wants_inputs:
+            episodes = episodes._replace(sampling=self._sampling(episodes))
+        horizon = max(request.horizon, self._least_horizon or math.inf)
+        is_limited = horizon < episodes.step_limit
+        if is_limited:
+            episodes = episodes._replace(step_limit=int(horizon))
+        played = self._player.play(episodes)
+
+        if self._least_horizon is None and request.horizon < math.inf:
+            self._least_horizon = self._least_telling_horizon(episodes, played, request.horizon)
+        if self._idle_reward is None:
+            is_needed = request.wants_idle_reward and played.steps.min() < played.steps.max()
+            self._idle_reward = self._first_step_reward(episodes) if is_needed else 0.0
+        if episodes.winning_return == math.inf:  # a win would make the lengths depend on threads
+            self._longest_episode = int(played.steps.max())
+        shortened = is_limited and bool(played.cut.any())
+        if shortened and not self._has_informed:
+            self._has_informed = True
+            self._inform(
+                f"Genomes are ranked on the first {episodes.step_limit:,} steps of an episode, and "
+                "on more as the run goes on. Champions play whole episodes."
+            )
+        outcomes = played.by_network(len(episodes.networks))
+        count = len(episodes.starts)
+        return played, Feedback(
+            fitness=finite_or_nan(outcomes.returns).sum(axis=1) / count,
+            steps=outcomes.steps.sum(axis=1) / count,
+            shortened=shortened,
+            idle_reward=self._idle_reward,
+            inputs=played.inputs if request.wants_inputs else None,
+        )
+
+    def _first_step_reward(self, episodes: Episodes) -> float:
+        """The median for a few genomes. They come in opposite pairs, so what they do cancels."""
+        few = episodes.part(range(min(episodes.size, IDLE_EPISODES))).trimmed()
+        rewards = self._player.play(few._replace(step_limit=1, sampling=Sampling())).returns
+        return float(np.median(rewards)) if np.isfinite(rewards).all() else 0.0
+
+    def _sampling(self, episodes: Episodes) -> Sampling:
+        room = MOST_SAMPLED_VALUES // (episodes.size * episodes.scaling.shape[1])
+        count = min(MOST_SAMPLES, self._longest_episode, max(room, 1))
+        return Sampling(count, spacing=math.ceil(self._longest_episode / count))
+
+    def _least_telling_horizon(self, episodes: Episodes, whole: Played, horizon: float) -> float:
+        """`horizon`, doubled until the returns up to it go with those of the whole episodes."""
+        if not np.isfinite(whole.returns).all() or whole.returns.min() == whole.returns.max():
+            return math.inf
+        while horizon < whole.steps.max():
+            beginnings = episodes._replace(step_limit=int(horizon), sampling=Sampling())
+            returns = self._player.play(beginnings).returns
+            if _correlation(returns, whole.returns) >= LEAST_CORRELATION:
+                break
+            horizon *= 2
+        return horizon
+
+    def state(self) -> State:
+        return {
+            "least_horizon": self._least_horizon,
+            "idle_reward": self._idle_reward,
+            "longest_episode": self._longest_episode,
+        }
+
+    def restore(self, state: State) -> None:
+        self._least_horizon = state["least_horizon"]
+        self._idle_reward = state["idle_reward"]
+        self._longest_episode = state["longest_episode"]
+
+
+def finite_or_nan(returns: Floats) -> Floats:
+    return np.where(np.isfinite(returns), returns, np.nan)
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    """Of values and not ranks, since a few large rewards late in an episode must count for much."""
+    first = first - first.mean()
+    second = second - second.mean()
+    spread = math.sqrt(np.square(first).sum() * np.square(second).sum())
+    return float((first * second).sum()) / spread if spread else 0.0
