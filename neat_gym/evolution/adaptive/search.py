@@ -19,8 +19,8 @@ from neat_gym.evolution.adaptive.shaping import next_horizon, without_survival_b
 from neat_gym.evolution.adaptive.species import DUELS_FROM, SpeciesState
 from neat_gym.evolution.adaptive.structure import FEW_INPUTS, Structure
 from neat_gym.evolution.adaptive.succession import Situation, Succession
+from neat_gym.evolution.adaptive.whitening import is_off_centre
 from neat_gym.evolution.search import (
-    FAR_FROM_ZERO,
     MAX_FIRST_SIZE,
     SPECIES_ROW,
     Candidates,
@@ -136,14 +136,18 @@ class AdaptiveSearch:
 
     def request(self) -> Request:
         species = self.active
-        wants_inputs = species.wants_inputs or self._may_need_centring()
-        return Request(species.horizon, species.is_shaped, wants_inputs, species.most_episodes)
+        return Request(
+            horizon=species.horizon,
+            wants_idle_reward=species.is_shaped,
+            wants_inputs=species.wants_inputs or self._may_need_centring(),
+            most_episodes=species.most_episodes,
+        )
 
     def tell(self, feedback: Feedback) -> Candidates:
         fitness = feedback.fitness
         count = len(self.samples.draws)
         species = self.active
-        needs_centring = self._may_need_centring() and _is_off_centre(feedback.inputs)
+        needs_centring = self._may_need_centring() and is_off_centre(feedback.inputs)
 
         objective = without_survival_bonus(feedback) if species.is_shaped else fitness
         species = species._replace(
@@ -265,15 +269,3 @@ class AdaptiveSearch:
         self.is_duel = state["is_duel"]
         self.generation = state["generation"]
         self._build_genomes()
-
-
-def _is_off_centre(inputs: Floats | None) -> bool:
-    """Whether some input varies, but only around a value far from zero."""
-    if inputs is None:
-        return False
-    rows = usable_rows(inputs)
-    if not len(rows):
-        return False
-    deviations = rows.std(axis=0)
-    is_far = np.abs(rows.mean(axis=0)) > FAR_FROM_ZERO * deviations
-    return bool((is_far & (deviations > 1e-9)).any())

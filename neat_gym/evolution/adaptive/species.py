@@ -23,6 +23,7 @@ FIRST_REPEAT = 20
 """A genome may play one more episode after every this many generations, plus one for each weight.
 Until a species has had time to tune all its weights, more generations are worth more."""
 GENERATIONS_PER_REPEAT = 50
+"""A small species gets at least one more episode for every this many that came before it."""
 MIN_PATIENCE = 8
 """Generations without improvement. More are allowed for each entry of the covariance."""
 PATIENCE_PER_ENTRY = 0.01

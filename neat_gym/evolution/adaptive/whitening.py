@@ -15,7 +15,7 @@ from neat_gym._internal.jit import kernel
 from neat_gym._internal.storage import State
 from neat_gym.evolution.adaptive.gaussian import add_outer_product, cholesky
 from neat_gym.evolution.adaptive.structure import NO_BIAS, Structure
-from neat_gym.evolution.search import INPUT_SIZE
+from neat_gym.evolution.search import FAR_FROM_ZERO, INPUT_SIZE, usable_rows
 
 MAX_FACTOR = 5.0
 """The most that an input is magnified. The trainer has already brought it to a moderate size."""
@@ -115,6 +115,18 @@ class Whitening:
             covariance=shaped(state["covariance"], *shape),
             fourth_moment=shaped(state["fourth_moment"], n_inputs),
         )
+
+
+def is_off_centre(inputs: Floats | None) -> bool:
+    """Whether some input varies, but only around a value far from zero."""
+    if inputs is None:
+        return False
+    rows = usable_rows(inputs)
+    if not len(rows):
+        return False
+    deviations = rows.std(axis=0)
+    is_far = np.abs(rows.mean(axis=0)) > FAR_FROM_ZERO * deviations
+    return bool((is_far & (deviations > 1e-9)).any())
 
 
 _factorise = kernel(cholesky)
