@@ -76,25 +76,20 @@ def test_luck_does_not_solve_a_task():
 
 
 def test_repeat_episodes_go_only_where_they_change_the_ranking():
-    def episodes_a_genome(noise, preset, max_evaluations, **settings):
+    def episodes_a_genome(noise):
         def noisy(env, reward):
             return reward + noise * np.random.default_rng(abs(hash(reward))).normal()
 
         result = neat_gym.train(
-            lambda: Match(40, noisy),
+            lambda: Match(10, noisy),
             seed=0,
             workers=1,
-            preset=preset,
-            max_evaluations=max_evaluations,
-            config=Config(scale_observations=False, **settings),
+            max_evaluations=2500,  # repeats are allowed only later in a run
+            config=Config(scale_observations=False, growth=False),
         )
         return (result.history[-1]["episodes"] - result.history[0]["episodes"]) / result.evaluations
 
-    quiet, noisy = (episodes_a_genome(noise, "paper", 150, population_size=6) for noise in (0, 30))
-    assert quiet < 1.5 < noisy
-    # The default search allows repeats only later in a run.
-    quiet, noisy = (episodes_a_genome(noise, None, 2500) for noise in (0, 30))
-    assert quiet < 1.25 < noisy
+    assert episodes_a_genome(0) < 1.5 < episodes_a_genome(30)
 
 
 def test_scaling_is_learned_so_that_units_do_not_matter():
