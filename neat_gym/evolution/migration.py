@@ -12,8 +12,6 @@ from neat_gym.evolution.adaptive.gaussian import restore_sample
 from neat_gym.evolution.adaptive.species import SpeciesState
 from neat_gym.genome.genes import alone
 
-MIN_STEP_OF_VERSION_1 = 0.07
-
 
 def population_from_version_1(state: State) -> State:
     """The same state as `Population.from_state` takes it. The argument is not changed."""
@@ -58,7 +56,6 @@ def _adaptive_species(old: State, shape: State) -> State:
         "structure": alone(old["genes"], **shape).state(),
         "size": old["size"],
         "gaussian": gaussian,
-        "min_step": MIN_STEP_OF_VERSION_1 * old["fineness"] * old["spread"],
         "average": gaussian["mean"],
         "whitening": None,
         "is_shaped": False,

@@ -54,19 +54,17 @@ IN_ONE_SPECIES = {
     "short episodes": {"founding.FIRST_HORIZON": math.inf},
     "damping": {"cma.updated": undamped},
     "averaging": {"species.AVERAGED_SHARE": 0.0},
+    "the bound on the step": {"species.MAX_STEP": 1e3},
 }
 """The parts that can matter to a MuJoCo task, whose run this short has no second species."""
 OTHERS = {
     "the rule on biases": {"search.FEW_INPUTS": 0},
     "covariance": {"gaussian.MAX_FULL_DIMENSIONS": 0},
     "mirrored sampling": {"gaussian.MIN_MIRRORED": 10**9},
-    "the upper bound on the step": {"species.MAX_STEP": 1e3},
-    "the lower bound on the step": {"founding.STEP_RANGE": 1e-9},
     "hidden nodes": without_ways("begin_with_nodes", "add_nodes", "begin_with_memory_nodes"),
     "memory nodes": without_ways("begin_with_memory_nodes"),
     "inheritance": {"founding.Founder.from_parent": never_inheriting},
     "restarts": without_ways("restart_first", "restart_leader"),
-    "resuming": without_ways("resume_leader"),
 }
 
 

@@ -33,8 +33,6 @@ WIDENING = 3.0
 descent thus fine-tunes ever more, where the task rewards it."""
 INHERITED_SHARE = 0.5
 """The deviation added to a parent's own links, as a share of that of the new ones."""
-STEP_RANGE = 0.07
-"""A species' step may shrink to this share of its first."""
 
 MAX_LEAK = 0.3
 """A memory node starts by losing up to this share of its value in a step."""
@@ -64,7 +62,8 @@ class Founder:
         if self.centre is not None:
             whitening = Whitening.centred_on(self.centre)
             deviations[structure.from_bias] *= CENTRED_BIAS_DEVIATION
-        elif structure.from_bias.any():  # centring needs a bias
+        elif structure.from_bias.any() and not structure.n_hidden:
+            # Centring needs a bias. It would keep moving the features that hidden nodes have found.
             whitening = Whitening.blank(structure.n_inputs)
         gaussian = Gaussian.around(mean, deviations**2)
         return self._found(structure, born, gaussian, whitening, is_shaped)
@@ -92,11 +91,6 @@ class Founder:
         gaussian = Gaussian.around(mean, deviations**2).plus(parent.gaussian, places)
         return self._found(structure, born, gaussian, parent.whitening, is_shaped=False)
 
-    def resumed(self, species: SpeciesState) -> SpeciesState:
-        """A species that had stalled, with its patience renewed and with more genomes."""
-        size = self._config.population_size or max(species.size, self._size_for(species.structure))
-        return species._replace(size=size, progress=None)
-
     def _first_weights(self, structure: Structure, into_new_nodes: Bools) -> Floats:
         """Zero, except into new hidden nodes. At zero those would all be alike, and useless."""
         draws = self._rng.standard_normal(structure.n_weights)
@@ -121,7 +115,6 @@ class Founder:
             structure=structure,
             size=self._size_for(structure),
             gaussian=gaussian,
-            min_step=STEP_RANGE * gaussian.step,
             average=gaussian.mean,
             whitening=whitening,
             is_shaped=is_shaped,

@@ -53,7 +53,7 @@ class AdaptiveSearch:
         self.rng = rng
         self.generation = 0
         self.leader: SpeciesState | None = None
-        """The best species that has stalled. None until one has, and while it is active again."""
+        """The best species that has stalled. None until one has."""
 
     def start(self, origin: starters.Origin) -> None:
         genes = self._minimal_genes(origin) if origin.genes is None else origin.genes
@@ -194,11 +194,7 @@ class AdaptiveSearch:
         assert stalled.progress is not None
         if self.leader is None or stalled.progress.against_leader.margin > LEADING_MARGIN:
             self.leader = stalled
-        situation = Situation(self.leader, stalled, self.generation)
-        successor = self.succession.next_species(situation)
-        if successor.id == self.leader.id:
-            self.leader = None
-        return successor
+        return self.succession.next_species(Situation(self.leader, self.generation))
 
     def _may_need_centring(self) -> bool:
         """A first species with no bias relies on zero being the inputs' natural centre. Where the

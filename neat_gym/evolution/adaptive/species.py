@@ -13,6 +13,8 @@ from neat_gym.evolution.adaptive.whitening import Whitening
 from neat_gym.evolution.search import Feedback, usable_rows
 from neat_gym.genome.genes import Genomes, alone
 
+MIN_STEP = 1e-12
+"""This only keeps variances from rounding to zero."""
 MAX_STEP = 1.3
 """As a share of a typical weight. Without it, weights grow until the nodes saturate."""
 AVERAGED_SHARE = 1 / 8
@@ -50,8 +52,6 @@ class SpeciesState(NamedTuple):
     size: int
     """How many genomes are drawn from its Gaussian in each generation."""
     gaussian: Gaussian
-    min_step: float
-    """Without it, a species fine-tunes one lucky controller forever."""
     average: Floats
     """Of the Gaussian's recent means. Noise moves a single mean further than it does this."""
     whitening: Whitening | None
@@ -82,7 +82,7 @@ class SpeciesState(NamedTuple):
     def after_learning(self, samples: Sample, objective: Floats, noisy: bool) -> "SpeciesState":
         """This species one generation older, and moved toward the better of its samples."""
         gaussian = cma.updated(self.gaussian, samples, objective, noisy)
-        step = min(max(gaussian.step, self.min_step), MAX_STEP * self.structure.typical_weight)
+        step = min(max(gaussian.step, MIN_STEP), MAX_STEP * self.structure.typical_weight)
         age = self.age + 1
         span = max(AVERAGED_SHARE * age, 1.0)
         if not noisy:

@@ -25,8 +25,6 @@ class Situation(NamedTuple):
 
     leader: SpeciesState
     """The best species so far."""
-    stalled: SpeciesState
-    """The one that has just stalled, which may be the leader."""
     generation: int
 
 
@@ -57,8 +55,11 @@ class Succession:
             return None
         return self._child(situation, self._grower.with_delayed_links)
 
-    def add_nodes(self, situation: Situation) -> SpeciesState | None:
-        return self._child(situation, self._more_nodes(situation))
+    def add_nodes(self, situation: Situation) -> SpeciesState:
+        """If there can be no more nodes, the child just goes on with the leader's weights."""
+        leader = situation.leader
+        structure = self._grown(leader, self._more_nodes(situation)) or leader.structure
+        return self._founder.from_parent(structure, situation.generation, leader)
 
     def begin_with_nodes(self, situation: Situation) -> SpeciesState | None:
         return self._child_or_fresh(situation, self._more_nodes(situation))
@@ -85,15 +86,8 @@ class Succession:
             situation.leader.structure, situation.generation, is_shaped=False
         )
 
-    def resume_leader(self, situation: Situation) -> SpeciesState | None:
-        """In case the leader's progress was only too slow to see."""
-        if situation.stalled is situation.leader:
-            return None
-        self._founder.restarts += 1
-        return self._founder.resumed(situation.leader)
-
     def _more_nodes(self, situation: Situation) -> Growth:
-        count = NEW_NODES_UNDER_NOISE if situation.stalled.noisy else NEW_NODES
+        count = NEW_NODES_UNDER_NOISE if situation.leader.noisy else NEW_NODES
         return functools.partial(self._grower.with_nodes, count=count)
 
     def _child(self, situation: Situation, grow: Growth) -> SpeciesState | None:
@@ -127,8 +121,6 @@ WAYS = (
     Succession.restart_first,
     Succession.begin_with_nodes,
     Succession.begin_with_memory_nodes,
-    Succession.resume_leader,
     Succession.restart_leader,
     Succession.add_nodes,
-    Succession.resume_leader,
 )
