@@ -43,7 +43,7 @@ def _adaptive_search(old: State) -> State:
         "leader": leader and _adaptive_species(leader, shape),
         "samples": samples[0],
         "replays": replays,
-        "is_duel": False,
+        "rivals": [],
         "generation": generation,
     }
 

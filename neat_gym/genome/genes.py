@@ -99,6 +99,14 @@ def restore_genomes(state: State) -> Genomes:
     return genomes
 
 
+def restore_one(state: State, n_inputs: int, n_outputs: int) -> Genomes:
+    """As `restore_genomes`, where there must be a single genome of this shape."""
+    genomes = restore_genomes(state)
+    if (genomes.size, genomes.n_inputs, genomes.n_outputs) != (1, n_inputs, n_outputs):
+        raise ValueError("a genome does not fit the population")
+    return genomes
+
+
 def _begin_with_outputs(genomes: Genomes) -> bool:
     """Whether every genome's first genes are its output nodes, in order."""
     if (genomes.lengths < genomes.n_outputs).any():

@@ -14,6 +14,8 @@ MOST_SAMPLES = 32
 """Of an episode's inputs."""
 MOST_SAMPLED_VALUES = 2**17
 """In a generation, unless one sample of each episode is more."""
+MOST_VALUES_A_SAMPLE = 2**21
+"""If one sample of each episode is more than this, none is taken."""
 IDLE_EPISODES = 8
 LEAST_CORRELATION = 0.4
 """Between the returns of episodes' beginnings and their whole ones, for the first to be used."""
@@ -41,17 +43,20 @@ class GenerationPlayer:
         """The episodes' results, and feedback with their means for each network."""
         if request.wants_inputs:
             episodes = episodes._replace(sampling=self._sampling(episodes))
-        horizon = max(request.horizon, self._least_horizon or math.inf)
+        is_untested = self._least_horizon is None
+        horizon = (
+            math.inf if self._least_horizon is None else max(request.horizon, self._least_horizon)
+        )
         is_limited = horizon < episodes.step_limit
         if is_limited:
             episodes = episodes._replace(step_limit=int(horizon))
         played = self._player.play(episodes)
 
-        if self._least_horizon is None and request.horizon < math.inf:
+        if is_untested and request.horizon < math.inf:
             self._least_horizon = self._least_telling_horizon(episodes, played, request.horizon)
-        if self._idle_reward is None:
-            is_needed = request.wants_idle_reward and played.steps.min() < played.steps.max()
-            self._idle_reward = self._first_step_reward(episodes) if is_needed else 0.0
+        lengths_differ = played.steps.min() < played.steps.max()
+        if self._idle_reward is None and request.wants_idle_reward and lengths_differ:
+            self._idle_reward = self._first_step_reward(episodes)
         if episodes.winning_return == math.inf:  # a win would make the lengths depend on threads
             self._longest_episode = int(played.steps.max())
         shortened = is_limited and bool(played.cut.any())
@@ -67,7 +72,7 @@ class GenerationPlayer:
             fitness=finite_or_nan(outcomes.returns).sum(axis=1) / count,
             steps=outcomes.steps.sum(axis=1) / count,
             shortened=shortened,
-            idle_reward=self._idle_reward,
+            idle_reward=self._idle_reward or 0.0,
             inputs=played.inputs if request.wants_inputs else None,
         )
 
@@ -78,7 +83,10 @@ class GenerationPlayer:
         return float(np.median(rewards)) if np.isfinite(rewards).all() else 0.0
 
     def _sampling(self, episodes: Episodes) -> Sampling:
-        room = MOST_SAMPLED_VALUES // (episodes.size * episodes.scaling.shape[1])
+        values_a_sample = episodes.size * episodes.scaling.shape[1]
+        if values_a_sample > MOST_VALUES_A_SAMPLE:
+            return Sampling()
+        room = MOST_SAMPLED_VALUES // values_a_sample
         count = min(MOST_SAMPLES, self._longest_episode, max(room, 1))
         return Sampling(count, spacing=math.ceil(self._longest_episode / count))
 
@@ -104,7 +112,7 @@ class GenerationPlayer:
     def restore(self, state: State) -> None:
         self._least_horizon = state["least_horizon"]
         self._idle_reward = state["idle_reward"]
-        self._longest_episode = state["longest_episode"]
+        self._longest_episode = max(int(state["longest_episode"]), 1)
 
 
 def finite_or_nan(returns: Floats) -> Floats:

@@ -9,6 +9,7 @@ TRAINING, JUDGING = 2**30, 2**29
 BLOCK = 100
 """Judging seeds come in blocks of this many. One block validates, and the next one scores."""
 OVERFLOW_STRIDE = 2**20
+"""Validation on more than a block takes each further hundred from this far on."""
 
 
 def _starts(stream: int, run_seed: int, indices: Iterable[int]) -> tuple[Start, ...]:
@@ -17,7 +18,6 @@ def _starts(stream: int, run_seed: int, indices: Iterable[int]) -> tuple[Start, 
 
 
 def judging_starts(run_seed: int, block: int, episodes: range) -> tuple[Start, ...]:
-    """A block's first episodes are consecutive. Those beyond BLOCK lie far from every block's."""
     first = block * BLOCK
     indices = [first + episode % BLOCK + episode // BLOCK * OVERFLOW_STRIDE for episode in episodes]
     return _starts(JUDGING, run_seed, indices)

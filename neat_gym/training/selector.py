@@ -20,7 +20,8 @@ the last that the run can afford."""
 HEAT_SHARE = 0.02
 """A heat is affordable if it costs each policy at most this share of the run's steps so far."""
 MOST_HEATS = 3
-"""Much shorter ones would save little, and would drop a good policy by the same luck each time."""
+"""Only the longest affordable heats are run. Much shorter ones would save little, and would drop a
+good policy by the same luck each time."""
 FULL_RACE = 32
 """The last race of a run, and one against a champion at the target, may always go this far."""
 DROPPING_MARGIN = 0.5
@@ -173,7 +174,8 @@ class RacingSelector:
                 return challenger
         if not is_final:
             challenger = self._validated(challenger, len(champion.returns))
-        return challenger if _leads(challenger, champion).mean() > 0 else champion
+        is_better = challenger.mean > -math.inf and _leads(challenger, champion).mean() > 0
+        return challenger if is_better else champion
 
     def _heats(self, at_least: int) -> list[int]:
         affordable = HEAT_SHARE * self._simulator.tally.steps / self.episode_steps

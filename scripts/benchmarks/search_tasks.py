@@ -66,7 +66,9 @@ def friedman(seed, max_evaluations=200_000, told=np.asarray):
     y = (y - y[training].min()) / np.ptp(y[training])
 
     def errors(networks, rows):
-        return ((outputs_for(networks, x[rows]) - y[rows]) ** 2).mean(axis=1)
+        inputs = x[rows, None].repeat(len(networks), axis=1)
+        outputs = (np.array([networks(row)[:, 0] for row in inputs]) + 1) / 2
+        return ((outputs - y[rows, None]) ** 2).mean(axis=0)
 
     population = Population(10, 1, seed=seed)
     r_squared = 0.0

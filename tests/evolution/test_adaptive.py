@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neat_gym import Config, Genome, Network, Population
+from neat_gym import Config, Genome, InputError, Network, Population
+from neat_gym._internal.storage import write_state
 from neat_gym.evolution.adaptive import cma
 from neat_gym.evolution.adaptive.gaussian import Gaussian, sample
 from neat_gym.evolution.adaptive.growth import Grower
 from neat_gym.evolution.search import Feedback
+from neat_gym.genome.genes import GENE
 
 
 def minimise(function, n, generations, count=12, noisy=False):
@@ -160,6 +162,44 @@ def test_a_population_of_any_size_keeps_it_and_solves_xor(size):
         assert len(population) == sum(population.census().values()) == size
         assert population.evaluations < 100_000
         population.tell(xor_fitness(population.ask()))
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, None])
+def test_a_better_species_takes_the_lead_at_any_size(size):
+    population = Population(2, 1, seed=0, config=Config(population_size=size))
+    for _ in range(200):
+        population.tell([genome.n_links for genome in population.genomes])
+    assert population.search.leader.structure.n_hidden
+
+
+def test_a_species_that_stalls_on_short_episodes_goes_on_with_whole_ones():
+    population = Population(10, 1, seed=0)
+    while population.request().horizon < np.inf:
+        assert population.species[-1].id == 0
+        size = len(population)
+        fitness = np.arange(size).clip(max=size - 2.0)  # duels are drawn
+        population.advance(Feedback(fitness, np.ones(size), shortened=True))
+    assert population.species[-1].id == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda search: search["replays"][0].update(genes=np.empty(0, GENE), offsets=np.zeros(1)),
+        lambda search: search["replays"].pop(),
+        lambda search: search["active"].update(size=0),
+        lambda search: search["active"]["gaussian"].update(step=np.nan),
+    ],
+)
+def test_a_damaged_search_is_refused_before_a_kernel_sees_it(damage, tmp_path):
+    population = Population(2, 1, seed=0)
+    while not population.search.rivals:
+        population.tell(np.zeros(len(population)))
+    state = population.state()
+    damage(state["search"])
+    write_state(tmp_path / "population", "population", state)
+    with pytest.raises(InputError, match="damaged"):
+        Population.load(tmp_path / "population")
 
 
 def test_every_generation_can_be_saved_and_goes_on_alike():

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neat_gym._internal.arrays import Bools, Floats, shaped
+from neat_gym._internal.limits import MAX_STARTING_LINKS
 from neat_gym._internal.storage import State
 from neat_gym.config import Config
 from neat_gym.evolution.adaptive.gaussian import Gaussian
@@ -133,7 +134,8 @@ class Founder:
         for_many_weights = min(1.6 * math.sqrt(n_weights), MAX_FIRST_SIZE)
         base = max(usual_for_cma, min(n_weights, usual_size), for_many_weights)
         growths = min(self.restarts, math.log(MAX_SIZE_GROWTH, SIZE_GROWTH))
-        return 2 * int(base * SIZE_GROWTH**growths / 2)  # samples come in pairs
+        size = min(base * SIZE_GROWTH**growths, max(base, MAX_STARTING_LINKS / n_weights))
+        return 2 * int(size / 2)  # samples come in pairs
 
     def state(self) -> State:
         return {"n_founded": self.n_founded, "restarts": self.restarts, "centre": self.centre}

@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from neat_gym._internal.storage import State
-from neat_gym.genome.genes import Genomes, restore_genomes
+from neat_gym.genome.genes import Genomes, restore_one
 
 CLEAR_MARGIN = 1.7
 """In standard deviations of a series of coin tosses. Three wins in a row are clear."""
@@ -69,14 +69,9 @@ class Progress(NamedTuple):
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "Progress":
         return Progress(
-            restore_shaped(state["landmark"], n_inputs, n_outputs),
+            restore_one(state["landmark"], n_inputs, n_outputs),
             int(state["since"]),
             bool(state["has_improved"]),
             Duels(**state["against_landmark"]),
             Duels(**state["against_leader"]),
         )
-
-
-def restore_shaped(state: State, n_inputs: int, n_outputs: int) -> Genomes:
-    """Genomes from a file, checked as those of networks with these inputs and outputs."""
-    return restore_genomes(state | {"n_inputs": n_inputs, "n_outputs": n_outputs})

@@ -5,6 +5,8 @@ and the leader becomes the leader, and another species takes its turn. docs/algo
 reasons and the measurements.
 """
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 
@@ -14,7 +16,7 @@ from neat_gym.config import Config
 from neat_gym.evolution.adaptive.founding import Founder
 from neat_gym.evolution.adaptive.gaussian import restore_sample, sample
 from neat_gym.evolution.adaptive.growth import Grower
-from neat_gym.evolution.adaptive.progress import Progress, restore_shaped
+from neat_gym.evolution.adaptive.progress import Progress
 from neat_gym.evolution.adaptive.shaping import next_horizon, without_survival_bonus
 from neat_gym.evolution.adaptive.species import DUELS_FROM, SpeciesState
 from neat_gym.evolution.adaptive.structure import FEW_INPUTS, Structure
@@ -30,15 +32,15 @@ from neat_gym.evolution.search import (
     usable_rows,
 )
 from neat_gym.genome import starters
-from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_genomes
+from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_one
 from neat_gym.genome.innovations import Innovations, restore_innovations
 
 LEADING_MARGIN = 1.0
 """The margin of duels against the leader above which a species takes the lead."""
 FEWEST_SAMPLES = 2
 """A ranking needs two."""
-BEST_GUESS, LANDMARK, LEADER = range(3)
-"""The order of the duellists, which follow the samples in a generation."""
+LANDMARK = "landmark"
+LEADER = "leader"
 
 
 class AdaptiveSearch:
@@ -98,24 +100,27 @@ class AdaptiveSearch:
     def _breed(self, species: SpeciesState, best_guess: Genomes | None = None) -> None:
         """Make `species` the active one, and its next generation."""
         self.active = species
-        self.replays = self._duellists(best_guess)
-        self.is_duel = bool(self.replays)
+        rivals = self._rivals() if best_guess else {}
+        self.rivals = list(rivals)
+        """Whom the best guess duels. If there are any, `replays` holds it and then them."""
+        self.replays = [best_guess, *rivals.values()] if best_guess and rivals else []
         count = species.size - len(self.replays) if self.config.population_size else species.size
         self.samples = sample(species.gaussian, count, self.rng)
         self._build_genomes()
 
-    def _duellists(self, best_guess: Genomes | None) -> list[Genomes]:
-        """The genomes that the next generation compares, if it is time for that."""
+    def _rivals(self) -> dict[str, Genomes]:
+        """The genomes that the best guess is to duel in the next generation, if it is time."""
         species = self.active
-        if best_guess is None or species.progress is None or species.patience_used < DUELS_FROM:
-            return []
-        duellists = [best_guess, species.progress.landmark]
+        if species.progress is None or species.patience_used < DUELS_FROM:
+            return {}
+        rivals = {LANDMARK: species.progress.landmark}
         if self.leader is not None:
-            duellists.append(self.leader.best_guess())
-        is_crowded = species.size < len(duellists) + FEWEST_SAMPLES
-        if self.config.population_size and is_crowded:  # duels and samples take turns
-            return duellists[: species.size] if self.generation % 2 else []
-        return duellists
+            rivals[LEADER] = self.leader.best_guess()
+        if not self.config.population_size or species.size > len(rivals) + FEWEST_SAMPLES:
+            return rivals
+        # There is no room for all at once, so samples and each rival take turns.
+        turns = [{}, *({name: genome} for name, genome in rivals.items())]
+        return turns[self.generation % len(turns)]
 
     def _build_genomes(self) -> None:
         structure = self.active.structure
@@ -150,10 +155,11 @@ class AdaptiveSearch:
         needs_centring = self._may_need_centring() and is_off_centre(feedback.inputs)
 
         objective = without_survival_bonus(feedback) if species.is_shaped else fitness
+        n_own = count + 1 if self.rivals else count  # the best guess is one of its own
         species = species._replace(
             horizon=next_horizon(species.horizon, feedback, species.structure.n_weights),
             whitening=species.whitening_after(feedback),
-            best_fitness=max(species.best_fitness, float(fitness[: count + LEADER].max())),
+            best_fitness=max(species.best_fitness, float(fitness[:n_own].max())),
         )
         if count >= FEWEST_SAMPLES:
             species = species.after_learning(self.samples, objective[:count], feedback.noisy)
@@ -165,6 +171,9 @@ class AdaptiveSearch:
         self.generation += 1
         if needs_centring:
             self._breed(self._centred_on_start(feedback))
+        elif species.patience_used > 1 and feedback.shortened:
+            # Only whole episodes can show that it has stalled, or that it beats the leader.
+            self._breed(species._replace(horizon=math.inf, progress=None))
         elif species.patience_used > 1:
             self._breed(self._successor(species))
         else:
@@ -176,18 +185,18 @@ class AdaptiveSearch:
     ) -> Progress:
         """After this generation's duels. The two arrays are of the replayed genomes.
 
-        A species is held to its own objective, but meets the leader on the true fitness.
+        A species is held to its own objective, but meets the leader with no survival discount.
         """
         progress = species.progress
         if progress is None:
             return Progress(best_guess, species.age)
-        if not self.is_duel:
-            return progress
-        own = progress.against_landmark.after(objective[BEST_GUESS], objective[LANDMARK])
-        against_leader = progress.against_leader
-        if len(fitness) > LEADER:
-            against_leader = against_leader.after(fitness[BEST_GUESS], fitness[LEADER])
-        progress = progress._replace(against_landmark=own, against_leader=against_leader)
+        for place, rival in enumerate(self.rivals, start=1):
+            if rival == LANDMARK:
+                duels = progress.against_landmark.after(objective[0], objective[place])
+                progress = progress._replace(against_landmark=duels)
+            else:
+                duels = progress.against_leader.after(fitness[0], fitness[place])
+                progress = progress._replace(against_leader=duels)
         return progress.reviewed(best_guess, species.age)
 
     def _successor(self, stalled: SpeciesState) -> SpeciesState:
@@ -216,7 +225,7 @@ class AdaptiveSearch:
         """The leader has one member in a generation that replays it."""
         present = [self.active]
         species_of = np.zeros(self.genomes.size, np.int64)
-        if self.leader is not None and self.is_duel and len(self.replays) > LEADER:
+        if self.leader is not None and LEADER in self.rivals:
             present.insert(0, self.leader)
             species_of[:-1] = 1
         rows = [(species.id, species.born, species.best_fitness) for species in present]
@@ -244,13 +253,13 @@ class AdaptiveSearch:
             "leader": self.leader and self.leader.state(),
             "samples": self.samples._asdict(),
             "replays": [replay.state() for replay in self.replays],
-            "is_duel": self.is_duel,
+            "rivals": self.rivals,
             "generation": self.generation,
         }
 
     def restore(self, state: State) -> None:
-        first = restore_genomes(state["first_structure"])
-        shape = (first.n_inputs, first.n_outputs)
+        shape = (state["first_structure"]["n_inputs"], state["first_structure"]["n_outputs"])
+        first = restore_one(state["first_structure"], *shape)
         self.active = SpeciesState.from_state(state["active"], *shape)
         self.leader = state["leader"] and SpeciesState.from_state(state["leader"], *shape)
         living = [species.structure.genes for species in (self.active, self.leader) if species]
@@ -261,7 +270,9 @@ class AdaptiveSearch:
         self.succession = Succession(self.config, structure, self.grower, self.founder)
         self.succession.turn = state["turn"]
         self.samples = restore_sample(state["samples"], self.active.gaussian)
-        self.replays = [restore_shaped(replay, *shape) for replay in state["replays"]]
-        self.is_duel = state["is_duel"]
+        self.replays = [restore_one(replay, *shape) for replay in state["replays"]]
+        self.rivals = list(state["rivals"])
+        if self.rivals and len(self.replays) != 1 + len(self.rivals):
+            raise ValueError("a duel lacks its genomes")
         self.generation = state["generation"]
         self._build_genomes()

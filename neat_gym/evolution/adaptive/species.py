@@ -7,11 +7,11 @@ from neat_gym._internal.arrays import Floats, shaped
 from neat_gym._internal.storage import State
 from neat_gym.evolution.adaptive import cma
 from neat_gym.evolution.adaptive.gaussian import Gaussian, Sample, restore_gaussian
-from neat_gym.evolution.adaptive.progress import Progress, restore_shaped
+from neat_gym.evolution.adaptive.progress import Progress
 from neat_gym.evolution.adaptive.structure import Structure
 from neat_gym.evolution.adaptive.whitening import Whitening
 from neat_gym.evolution.search import Feedback, usable_rows
-from neat_gym.genome.genes import Genomes, alone
+from neat_gym.genome.genes import Genomes, alone, restore_one
 
 MIN_STEP = 1e-12
 """This only keeps variances from rounding to zero."""
@@ -142,8 +142,10 @@ class SpeciesState(NamedTuple):
 
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "SpeciesState":
-        genes = restore_shaped(state["structure"], n_inputs, n_outputs).genes
+        genes = restore_one(state["structure"], n_inputs, n_outputs).genes
         structure = Structure(genes, n_inputs, n_outputs)
+        if not (state["size"] >= 2 and 0 < state["gaussian"]["step"] < math.inf):
+            raise ValueError("a species has no sound size or step")
         whitening, progress = state["whitening"], state["progress"]
         return SpeciesState(**state)._replace(
             structure=structure,

@@ -30,7 +30,7 @@ class Structure:
     """The genes of a species, whose weights are not used. A vector of weights has one entry for
     each link, in the order of the genes.
 
-    `Founder` makes one for each species.
+    Each species has one.
     """
 
     def __init__(self, genes: Records, n_inputs: int, n_outputs: int) -> None:
