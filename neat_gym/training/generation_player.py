@@ -96,8 +96,11 @@ class GenerationPlayer:
             return math.inf
         while horizon < whole.steps.max():
             beginnings = episodes._replace(step_limit=int(horizon), sampling=Sampling())
-            returns = self._player.play(beginnings).returns
-            if _correlation(returns, whole.returns) >= LEAST_CORRELATION:
+            short = self._player.play(beginnings)
+            of_returns = _correlation(short.returns, whole.returns)
+            # Where random policies fail at random times, returns say little but how long they last.
+            of_rates = _correlation(short.returns / short.steps, whole.returns / whole.steps)
+            if max(of_returns, of_rates) >= LEAST_CORRELATION:
                 break
             horizon *= 2
         return horizon
