@@ -15,7 +15,7 @@ DIVIDE_FROM = {"one": math.inf, "size": 1.0, "size_from_20": 20.0}
 class Metric(NamedTuple):
     """The coefficients of the compatibility distance, in a form that kernels can take.
 
-    Both searches make one from their `Config` to sort genomes into species.
+    The 2002 algorithm makes one from its `Config` to sort genomes into species.
     """
 
     excess: float

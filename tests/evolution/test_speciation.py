@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config, Population
-from neat_gym.evolution.assignment import assign
+from neat_gym.evolution.paper.assignment import assign
 from neat_gym.evolution.paper.search import SPECIES
 from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
 from neat_gym.evolution.paper.speciation import speciate

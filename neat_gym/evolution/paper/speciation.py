@@ -7,7 +7,7 @@ import numpy as np
 
 from neat_gym._internal.arrays import Ints
 from neat_gym.config import Config
-from neat_gym.evolution.assignment import assign
+from neat_gym.evolution.paper.assignment import assign
 from neat_gym.genome.distance import Metric
 from neat_gym.genome.genes import Genomes
 
