@@ -163,7 +163,8 @@ def test_with_no_goal_a_study_shows_scores(reproduce, tmp_path):
         ("search", "With velocities at 1"),
         ("search", "parity, default"),
         ("gymnasium_tasks", "CartPole-v1"),
-        ("search_ablations", "Mirrored"),
+        ("search_ablations", "mirrored"),
+        ("hard_tasks", "Pendulum"),
     ],
 )
 def test_the_benchmark_studies_still_run(reproduce, name, only):

@@ -119,7 +119,7 @@ def test_it_never_pays_to_fail_at_once_where_steps_cost_more_than_the_bonus():
 
 
 def _deal(state, action, parameters):
-    reward = float(action[0] == state[0]) / 30
+    reward = (action[0] == state[0]) / 30
     state[2] = int(state[2]) * 48_271 % 2_147_483_647
     state[1] = int(state[2]) % 3
     state[3] += 1
