@@ -15,9 +15,9 @@ from stopwatch import SEED, section
 import neat_gym
 from neat_gym._internal.processes import usable_cores
 
-TASKS = {"Hopper-v5": (3000, 3), "HalfCheetah-v5": (3000, 1), "LunarLander-v3": (200, 1)}
-"""The return to reach, and the number of seeds."""
-MOST_SECONDS = {"Hopper-v5": 240, "HalfCheetah-v5": 120, "LunarLander-v3": 120}
+TARGETS = {"Hopper-v5": 3000, "HalfCheetah-v5": 3000, "LunarLander-v3": 200}
+RUNS = 3
+MOST_SECONDS = 300
 STEPS_BETWEEN_CHECKS = 50_000
 ARS_SETTINGS = {  # those of RL Baselines3 Zoo, tuned by hand for each task
     "Hopper-v5": {
@@ -44,6 +44,9 @@ def normalised(task, seed):
 
 
 def normalised_for_ars(task, seed):
+    import torch
+
+    torch.set_num_threads(1)  # each core has a process of its own
     env = normalised(task, seed)
     env.norm_reward = False
     return env
@@ -81,10 +84,10 @@ def peer_outcome(model, task, target, **options):
 
         def _on_rollout_start(self):
             self.seconds = time.perf_counter() - self.began
-            is_late = self.seconds > MOST_SECONDS[task]
+            is_late = self.seconds > MOST_SECONDS
             if is_late or model.num_timesteps >= self.checked_at + STEPS_BETWEEN_CHECKS:
                 self.checked_at = model.num_timesteps
-                self.best = max(self.best, ten_episodes(model, task))
+                self.best = max(self.best, float(ten_episodes(model, task)))
                 self.began = time.perf_counter() - self.seconds
             if is_late or self.best >= target:
                 raise Finished
@@ -96,8 +99,10 @@ def peer_outcome(model, task, target, **options):
 
 
 def ppo(task, target, seed):
+    import torch
     from stable_baselines3 import PPO
 
+    torch.set_num_threads(usable_cores())
     return peer_outcome(PPO("MlpPolicy", normalised(task, seed), seed=seed), task, target)
 
 
@@ -109,6 +114,7 @@ def ars(task, target, seed):
     seeds = range(seed * 100, seed * 100 + usable_cores())
     workers = AsyncEval([lambda s=s: normalised_for_ars(task, s) for s in seeds], model.policy)
     try:
+        workers.get_obs_rms()  # waits until they have started
         return peer_outcome(model, task, target, async_eval=workers)
     finally:
         workers.close()
@@ -125,7 +131,7 @@ def ours(task, target, seed):
         best = max(best, record["champion"])
         seconds = time.perf_counter() - began
         outcome = seconds if best >= target else math.inf, record["steps"], best
-        return best >= target or seconds > MOST_SECONDS[task]
+        return best >= target or seconds > MOST_SECONDS
 
     neat_gym.train(task, seed=seed, target=target, callback=note)
     return outcome
@@ -133,12 +139,12 @@ def ours(task, target, seed):
 
 @section("Wall time to a return", "Learner", "Reached", "Seconds", "Each seed", "Steps", "Best")
 def learners():
-    for task, (target, n_seeds) in TASKS.items():
+    for task, target in TARGETS.items():
         neat_gym.train(task, seed=0, max_steps=20_000)  # so that compiling is not timed
         for name, learner in (("neat-gym", ours), ("PPO", ppo), ("ARS", ars)):
-            outcomes = [learner(task, target, SEED + run) for run in range(n_seeds)]
+            outcomes = [learner(task, target, SEED + run) for run in range(RUNS)]
             seconds, steps, best = zip(*outcomes, strict=True)
-            reached = f"{sum(map(math.isfinite, seconds))}/{n_seeds}"
+            reached = f"{sum(map(math.isfinite, seconds))}/{RUNS}"
             each = ", ".join(f"{one:.3g}" for one in seconds)
             medians = [statistics.median(values) for values in (seconds, steps, best)]
             yield f"{task} at {target:,}", name, reached, medians[0], each, *medians[1:]
