@@ -31,7 +31,10 @@ def checkpoint_from_version_1(old: State) -> State:
         "champion": champion,
         "generation_player": {"least_horizon": math.inf, "idle_reward": 0.0, "longest_episode": 1},
         "measurer": {"agreement": old["agreement"]},
-        "selector": {"steps_spent": steps * validation_episodes // max(episodes, 1)},
+        "selector": {
+            "steps_spent": steps * validation_episodes // max(episodes, 1),
+            "episode_steps": max(steps, 1) / max(episodes, 1),
+        },
         "goal": {
             "solved": judge["solved"],
             "ends_run": judge["solved"],

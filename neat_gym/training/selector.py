@@ -226,7 +226,7 @@ class RacingSelector:
             return Champion.from_state(state[key], like) if state.get(key) else None
 
         self._steps_spent = state.get("steps_spent", 0)
-        self.episode_steps = state.get("episode_steps", 1.0)
+        self.episode_steps = state["episode_steps"]
         self._best_guess = restored("best_guess")
         self._fittest = restored("fittest")
         self._runner_up = restored("runner_up")

@@ -116,6 +116,14 @@ def test_a_noisy_run_of_format_version_1_opens_whole(name, solved, tmp_path):
     assert further.history[: len(history)] == history and further.evaluations > 250
 
 
+def test_the_first_race_of_a_version_1_run_is_in_proportion_to_it(tmp_path):
+    folder = shutil.copytree(FIXTURES / "noisy_run", tmp_path / "run")
+    result = neat_gym.resume(folder, max_evaluations=150, target=1000)
+    closing_episodes = result.episodes - result.history[-1]["episodes"]
+    # Three races of 32 episodes each way, and the score, with room for their checks.
+    assert result.score_episodes < closing_episodes < 300
+
+
 @pytest.mark.parametrize(
     "damage",
     [
