@@ -11,11 +11,12 @@ from neat_gym._internal.arrays import Floats, Records
 from neat_gym._internal.jit import inline
 from neat_gym._internal.maths import clip
 from neat_gym.agent.actions import choose_actions
+from neat_gym.evolution.search import NO_READING
 from neat_gym.genome.wiring import Wiring
 
 CENTRE, FACTOR = range(2)
-INPUT_LIMIT = 1e30
-"""Keeps an infinite reading from turning into NaN."""
+INPUT_LIMIT = NO_READING
+"""Keeps an infinite reading from turning into NaN, and still marks it as missing."""
 
 
 def unscaled(n_inputs: int) -> Floats:

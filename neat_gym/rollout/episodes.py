@@ -9,7 +9,7 @@ import numpy as np
 from neat_gym._internal.arrays import Bools, Floats, Ints, shaped
 from neat_gym._internal.jit import inline
 from neat_gym._internal.storage import State
-from neat_gym.genome.genes import restore_genomes
+from neat_gym.genome.genes import restore_one
 from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
 
@@ -163,10 +163,8 @@ class LocalPlayer(Player, Protocol):
 
 def restore_policy(state: State, like: Networks) -> tuple[Networks, Floats]:
     """A saved "genome" and "scaling", which must fit `like`: other networks of the same run."""
-    network = like.with_genomes(restore_genomes(state["genome"]))
-    shape = network.wiring.n_inputs, network.wiring.n_outputs
-    if len(network) != 1 or shape != (like.wiring.n_inputs, like.wiring.n_outputs):
-        raise ValueError("a saved policy does not fit the population")
+    genome = restore_one(state["genome"], like.genomes.n_inputs, like.genomes.n_outputs)
+    network = like.with_genomes(genome)
     return network, shaped(state["scaling"], 2, network.wiring.n_inputs)
 
 

@@ -12,6 +12,7 @@ from neat_gym._internal.arrays import Floats
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import BatchActor, NoAction
 from neat_gym.agent.observations import Observations
+from neat_gym.evolution.search import NO_READING
 from neat_gym.rollout.episodes import (
     Episodes,
     Played,
@@ -88,7 +89,7 @@ class GymPlayer:
 
         def note_and_act(observation: Any) -> Any:
             self._observations.flatten(observation, inputs)
-            usable = inputs[np.abs(inputs) < 1e30]
+            usable = inputs[np.abs(inputs) < NO_READING]
             sums[0] += usable.sum()
             sums[1] += np.square(usable).sum()
             return actor.act(observation)

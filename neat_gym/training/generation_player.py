@@ -43,19 +43,17 @@ class GenerationPlayer:
         """The episodes' results, and feedback with their means for each network."""
         if request.wants_inputs:
             episodes = episodes._replace(sampling=self._sampling(episodes))
-        is_untested = self._least_horizon is None
-        horizon = (
-            math.inf if self._least_horizon is None else max(request.horizon, self._least_horizon)
-        )
+        least = self._least_horizon
+        horizon = math.inf if least is None else max(request.horizon, least)
         is_limited = horizon < episodes.step_limit
         if is_limited:
             episodes = episodes._replace(step_limit=int(horizon))
         played = self._player.play(episodes)
 
-        if is_untested and request.horizon < math.inf:
+        if least is None and request.horizon < math.inf:
             self._least_horizon = self._least_telling_horizon(episodes, played, request.horizon)
-        lengths_differ = played.steps.min() < played.steps.max()
-        if self._idle_reward is None and request.wants_idle_reward and lengths_differ:
+        needs_idle_reward = self._idle_reward is None and request.wants_idle_reward
+        if needs_idle_reward and played.steps.min() < played.steps.max():
             self._idle_reward = self._first_step_reward(episodes)
         if episodes.winning_return == math.inf:  # a win would make the lengths depend on threads
             self._longest_episode = int(played.steps.max())

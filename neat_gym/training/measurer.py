@@ -100,7 +100,7 @@ class RepeatingMeasurer:
         count = self._episodes or self._episodes_needed(generation, request)
         episodes = Episodes.of(networks, scaling, self._starts.take(count), self._step_limit)
         played, feedback = self._player.play(episodes, request)
-        if self._episodes is None:
+        if self._episodes is None and count > 1:
             self._note_agreement(finite_or_nan(played.by_network(len(networks)).returns))
         return feedback._replace(noisy=True)
 

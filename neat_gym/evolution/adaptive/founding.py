@@ -64,7 +64,7 @@ class Founder:
             whitening = Whitening.centred_on(self.centre)
             deviations[structure.from_bias] *= CENTRED_BIAS_DEVIATION
         elif structure.from_bias.any() and not structure.n_hidden:
-            # Centring needs a bias. It would keep moving the features that hidden nodes have found.
+            # Centring needs a bias. With hidden nodes, changing statistics would unsettle them.
             whitening = Whitening.blank(structure.n_inputs)
         gaussian = Gaussian.around(mean, deviations**2)
         return self._found(structure, born, gaussian, whitening, is_shaped)

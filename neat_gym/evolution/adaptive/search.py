@@ -32,7 +32,7 @@ from neat_gym.evolution.search import (
     usable_rows,
 )
 from neat_gym.genome import starters
-from neat_gym.genome.genes import GENE, NODE, Genomes, alone, pack, restore_one
+from neat_gym.genome.genes import GENE, NODE, Genomes, pack, restore_one
 from neat_gym.genome.innovations import Innovations, restore_innovations
 
 LEADING_MARGIN = 1.0
@@ -245,7 +245,7 @@ class AdaptiveSearch:
 
     def state(self) -> State:
         return {
-            "first_structure": alone(self.succession.first.genes, *self.shape).state(),
+            "first_structure": self.succession.first.state(),
             "innovations": self.grower.table.history,
             "founder": self.founder.state(),
             "turn": self.succession.turn,
@@ -259,15 +259,14 @@ class AdaptiveSearch:
 
     def restore(self, state: State) -> None:
         shape = (state["first_structure"]["n_inputs"], state["first_structure"]["n_outputs"])
-        first = restore_one(state["first_structure"], *shape)
+        first = Structure.from_state(state["first_structure"], *shape)
         self.active = SpeciesState.from_state(state["active"], *shape)
         self.leader = state["leader"] and SpeciesState.from_state(state["leader"], *shape)
         living = [species.structure.genes for species in (self.active, self.leader) if species]
         table = restore_innovations(state["innovations"], pack([first.genes, *living], *shape))
         self._set_up(*shape, table)
         self.founder.restore(state["founder"], first.n_inputs)
-        structure = Structure(first.genes, *shape)
-        self.succession = Succession(self.config, structure, self.grower, self.founder)
+        self.succession = Succession(self.config, first, self.grower, self.founder)
         self.succession.turn = state["turn"]
         self.samples = restore_sample(state["samples"], self.active.gaussian)
         self.replays = [restore_one(replay, *shape) for replay in state["replays"]]

@@ -11,7 +11,7 @@ from neat_gym.evolution.adaptive.progress import Progress
 from neat_gym.evolution.adaptive.structure import Structure
 from neat_gym.evolution.adaptive.whitening import Whitening
 from neat_gym.evolution.search import Feedback, usable_rows
-from neat_gym.genome.genes import Genomes, alone, restore_one
+from neat_gym.genome.genes import Genomes
 
 MIN_STEP = 1e-12
 """This only keeps variances from rounding to zero."""
@@ -132,9 +132,8 @@ class SpeciesState(NamedTuple):
         return (self.age - self.progress.since) / max(patience, PATIENCE_PER_AGE * self.age)
 
     def state(self) -> State:
-        structure = self.structure
         return self._asdict() | {
-            "structure": alone(structure.genes, structure.n_inputs, structure.n_outputs).state(),
+            "structure": self.structure.state(),
             "gaussian": self.gaussian._asdict(),
             "whitening": self.whitening and self.whitening.state(),
             "progress": self.progress and self.progress.state(),
@@ -142,8 +141,7 @@ class SpeciesState(NamedTuple):
 
     @staticmethod
     def from_state(state: State, n_inputs: int, n_outputs: int) -> "SpeciesState":
-        genes = restore_one(state["structure"], n_inputs, n_outputs).genes
-        structure = Structure(genes, n_inputs, n_outputs)
+        structure = Structure.from_state(state["structure"], n_inputs, n_outputs)
         if not (state["size"] >= 2 and 0 < state["gaussian"]["step"] < math.inf):
             raise ValueError("a species has no sound size or step")
         whitening, progress = state["whitening"], state["progress"]

@@ -7,7 +7,8 @@ import numpy as np
 
 from neat_gym._internal.arrays import Bools, Floats, Ints, Records
 from neat_gym._internal.jit import kernel
-from neat_gym.genome.genes import DELAYED, FORWARD, GENE, NODE, Genomes, alone
+from neat_gym._internal.storage import State
+from neat_gym.genome.genes import DELAYED, FORWARD, GENE, NODE, Genomes, alone, restore_one
 
 # A gain is the typical length of a node's vector of weights.
 OUTPUT_GAIN = 4.0
@@ -101,6 +102,13 @@ class Structure:
         table[links["kind"] - FORWARD, self._targets[positions], links["source"]] = positions
         table[1, :, -1] = table[0, :, -1]
         return np.asarray(table[(table[:, :, :-1] >= 0).all(axis=2)])
+
+    def state(self) -> State:
+        return alone(self.genes, self.n_inputs, self.n_outputs).state()
+
+    @staticmethod
+    def from_state(state: State, n_inputs: int, n_outputs: int) -> "Structure":
+        return Structure(restore_one(state, n_inputs, n_outputs).genes, n_inputs, n_outputs)
 
     def genome(self, weights: Floats) -> Genomes:
         genes = np.empty(len(self.genes), GENE)
