@@ -121,7 +121,7 @@ def ars(task, target, seed):
 
 
 def ours(task, target, seed):
-    """The run stops at the target, before its final score."""
+    """The clock stops after the first generation whose champion is at the target."""
     began = time.perf_counter()
     best = -math.inf
     outcome = None
