@@ -40,6 +40,7 @@ class Config(pydantic.BaseModel):
     episodes: Annotated[int, Field(ge=1, le=10_000)] | None = None
     step_limit: Count = 10_000
     scale_observations: bool | None = None
+    reduce_images: bool = True
     approximate: bool = True
     shorten_episodes: bool = True
 

@@ -1,6 +1,7 @@
 """Genomes, environments and process helpers that several test files use."""
 
 import math
+import runpy
 import subprocess
 import sys
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 
-from neat_gym import Agent, Config, Network, Population
+from neat_gym import Agent, Config, Network, Population, export
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.observations import Observations
 from neat_gym.genome.genes import FORWARD, GENE, pack
@@ -123,12 +124,13 @@ def users_returns(agent, make, episodes=100, first_seed=0):
     env = make()
     returns = []
     for seed in range(first_seed, first_seed + episodes):
-        observation, _ = env.reset(seed=seed)
+        observation, info = env.reset(seed=seed)
         agent.reset()
         total = 0.0
         ended = False
         while not ended:
-            observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+            action = agent.act(observation, mask=info.get("action_mask"))
+            observation, reward, terminated, truncated, info = env.step(action)
             total += float(reward)
             ended = terminated or truncated
         returns.append(total)
@@ -158,3 +160,43 @@ class Aim(gym.Env):
     def step(self, action):
         self.steps += 1
         return self.observe(), self.pay(float(action[0])), self.steps >= self.length, False, {}
+
+
+class Pick(gym.Env):
+    """Option 0 always pays most, but is often illegal. An illegal move is an error."""
+
+    observation_space = gym.spaces.Box(-1, 1, (2,))
+    action_space = gym.spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.show()
+
+    def show(self):
+        self.mask = self.np_random.integers(0, 2, 4).astype(np.int8)
+        self.mask[self.np_random.integers(4)] = 1
+        return self.np_random.uniform(0.5, 1, 2).astype(np.float32), {"action_mask": self.mask}
+
+    def step(self, action):
+        assert self.mask[action], "an illegal move"
+        self.steps += 1
+        reward = float(action == self.mask.argmax())
+        observation, info = self.show()
+        return observation, reward, self.steps >= 5, False, info
+
+
+def exported_policies(agent, folder, **options):
+    """Functions like `agent.act`, through the two exports. They keep no memory."""
+    import onnxruntime
+
+    export(agent, folder / "policy.py")
+    export(agent, folder / "policy.onnx", **options)
+    session = onnxruntime.InferenceSession(folder / "policy.onnx")
+
+    def by_onnx(observation, mask=None):
+        names = {"observation": observation, "mask": mask}
+        feed = {one.name: np.asarray(eval(one.name, names))[None] for one in session.get_inputs()}
+        return session.run(["action"], feed)[0][0]
+
+    return runpy.run_path(folder / "policy.py")["Policy"]().act, by_onnx

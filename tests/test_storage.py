@@ -144,11 +144,13 @@ def test_a_large_file_of_another_kind_is_refused_from_its_start(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["xor.json", "blind_poles.json"])
-def test_a_champion_keeps_the_layout_of_version_1(name, tmp_path):
+def test_a_champion_of_version_1_is_saved_again_whole(name, tmp_path):
     document = json.loads((FIXTURES / name).read_text())
     agent = Agent.load(FIXTURES / name)
     agent.save(tmp_path / name)
-    assert json.loads((tmp_path / name).read_text()) == document
+    added = {"version": 2, "image_blocks": {}, "masks": None}
+    added["scaling"] = document["scaling"] | {"stand_in": None}
+    assert json.loads((tmp_path / name).read_text()) == document | added
     (tmp_path / name).write_text(json.dumps(document, sort_keys=True))
     assert Agent.load(tmp_path / name).genome == agent.genome
 

@@ -43,5 +43,11 @@ def register() -> None:
     gym.register(
         "NeatGym/Quadruped-v0", "neat_gym_envs.quadruped.env:Quadruped", max_episode_steps=300
     )
+    gym.register(
+        "NeatGym/Catch-v0",
+        "neat_gym_envs.catch.env:Catch",
+        reward_threshold=0.9,
+        max_episode_steps=18,
+    )
     for original, twin in TWINS.items():
         gym.register(f"NeatGymTwin/{original}-v0", f"neat_gym_envs.{twin}")

@@ -1,4 +1,4 @@
-"""The window and text that the drawings share."""
+"""What the drawings share."""
 
 import os
 from typing import Any
@@ -31,24 +31,3 @@ def write(
 def pixels(surface: Surface) -> Any:
     """As Gymnasium wants them: an array of rows, columns and RGB."""
     return np.ascontiguousarray(pygame.surfarray.array3d(surface).swapaxes(0, 1))
-
-
-class Window:
-    """One environment's own window, so that closing it disturbs no other.
-
-    `Drawn.render` opens one in the render mode "human".
-    """
-
-    def __init__(self, title: str, size: tuple[int, int]) -> None:
-        pygame.display.init()
-        self.window = pygame.Window(title, size)
-        self.clock = pygame.time.Clock()
-
-    def show(self, surface: Surface, fps: int) -> None:
-        pygame.event.pump()
-        self.window.get_surface().blit(surface, (0, 0))
-        self.window.flip()
-        self.clock.tick(fps)
-
-    def close(self) -> None:
-        self.window.destroy()

@@ -8,7 +8,7 @@ import gymnasium as gym
 from neat_gym import InputError
 
 if TYPE_CHECKING:
-    from neat_gym_envs.canvas import Window
+    from neat_gym.view.pygame_parts import Window
 
 
 class Drawn(gym.Env[Any, Any]):
@@ -30,14 +30,20 @@ class Drawn(gym.Env[Any, Any]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        from neat_gym_envs.canvas import Window, pixels
-
         surface = importlib.import_module(self.drawing).draw(self)
+        import pygame
+
+        from neat_gym.view.pygame_parts import Window
+        from neat_gym_envs.canvas import pixels
+
         if self.render_mode == "rgb_array":
             return pixels(surface)
         if self._window is None:
             self._window = Window(type(self).__name__, surface.get_size())
-        self._window.show(surface, self.metadata["render_fps"])
+            self._clock = pygame.time.Clock()
+        pygame.event.pump()
+        self._window.show(surface)
+        self._clock.tick(self.metadata["render_fps"])
         return None
 
     def close(self) -> None:

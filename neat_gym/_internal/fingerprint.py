@@ -97,7 +97,7 @@ class _Description:
         self.lines.append(function.__qualname__)
         if not self._is_new(function):
             return
-        names = _names_used(function.__code__)
+        names = names_used(function.__code__)
         reached = [function.__defaults__]
         reached += [cell.cell_contents for cell in function.__closure__ or ()]
         reached += [function.__globals__[name] for name in names if name in function.__globals__]
@@ -131,10 +131,10 @@ def _describe_code(code: CodeType) -> str:
 
 
 @functools.cache
-def _names_used(code: CodeType) -> tuple[str, ...]:
+def names_used(code: CodeType) -> tuple[str, ...]:
     """The global and attribute names in `code`, and in the functions defined inside it."""
     names = list(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            names += _names_used(constant)
+            names += names_used(constant)
     return tuple(names)

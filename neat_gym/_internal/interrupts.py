@@ -2,11 +2,22 @@
 
 import contextlib
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+ALARM = getattr(signal, "SIGURG", signal.SIGINT)
+"""How the watchdog interrupts a call. Hardly any program uses SIGURG, but Windows lacks it."""
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, ALARM}
+
+
+def signal_main_thread(number: int) -> None:
+    """From another thread. The signal also wakes the main one from a sleep or a read."""
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
 
 
 @contextlib.contextmanager

@@ -10,17 +10,23 @@ import numba
 import numpy as np
 from numba.core import event, sigutils
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from neat_gym._internal.compile_cache import CompileCache
 from neat_gym._internal.fingerprint import fingerprint as fingerprint
 from neat_gym._internal.interrupts import interrupts_deferred
+from neat_gym._internal.meter import compile_clock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: lanes and scalar code must agree bit for bit. Kernels write into the caller's
 # arrays and never allocate, so `_nrt=False` can drop the reference counting from their loops.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+JIT_IS_DISABLED = bool(numba.config.DISABLE_JIT)
+"""By NUMBA_DISABLE_JIT, to debug one's own physics. That then runs as Python. Our kernels are still
+compiled, since as Python they would be a thousand times slower."""
 
 _entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
@@ -40,7 +46,7 @@ def inline(function: Function) -> Function:
 
 def view(function: Function) -> Function:
     """A helper that returns a slice. Without reference counting, Numba must inline its source."""
-    with interrupts_deferred():  # the first dispatcher starts LLVM
+    with interrupts_deferred(), _jit_enabled():  # the first dispatcher starts LLVM
         return cast(Function, numba.njit(function, inline="always"))
 
 
@@ -88,7 +94,7 @@ def _type_key(values: tuple[Any, ...]) -> tuple[Any, ...]:
 @functools.cache
 def compiled(function: Callable[..., Any]) -> Any:
     """The Numba dispatcher of a plain function."""
-    with interrupts_deferred():
+    with interrupts_deferred(), _jit_enabled():
         dispatcher = numba.njit(function, nogil=True, **OPTIONS)
         dispatcher._cache = CompileCache(function, OPTIONS)
     # The dispatcher calls this method whenever it meets new argument types.
@@ -107,6 +113,18 @@ def c_function(function: Callable[..., Any], signature: str) -> Any:
 
 
 @contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Numba reads this setting in its decorators, which it also uses while it compiles."""
+    with global_compiler_lock:
+        setting = numba.config.DISABLE_JIT
+        numba.config.DISABLE_JIT = False
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = setting
+
+
+@contextlib.contextmanager
 def _interrupts_between_passes() -> Iterator[None]:
     """Let Ctrl-C stop the compiler only between its passes.
 
@@ -114,6 +132,8 @@ def _interrupts_between_passes() -> Iterator[None]:
     exception raised there, and LLVM goes on with half-made data.
     """
     with (
+        _jit_enabled(),
+        compile_clock.running(),
         interrupts_deferred() as deliver,
         event.install_listener("numba:run_pass", _BeforeEachPass(deliver)),
     ):

@@ -2,6 +2,8 @@
 
 MAX_POPULATION = 1_000_000
 MAX_INPUTS = 1_000_000
+MAX_BOX_ENTRIES = 10_000_000
+"""An image has more entries than it makes inputs."""
 MAX_OUTPUTS = 100_000
 MAX_STARTING_LINKS = 100_000_000
 """Over the whole first generation: 2.4 GB of genes."""

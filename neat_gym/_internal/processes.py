@@ -29,16 +29,19 @@ from neat_gym._internal.worker_process import (
     at_worker_exit,
     serve,
     worker_flags,
+    worker_meter,
 )
 
 __all__ = [
     "N_FLAGS",
     "at_worker_exit",
     "pool_flags",
+    "pool_steps",
     "process_pool",
     "stop_pool",
     "usable_cores",
     "worker_flags",
+    "worker_meter",
 ]
 
 N_FLAGS = 4096
@@ -69,6 +72,11 @@ def pool_flags(pool: Any) -> Any:
     return pool.flags
 
 
+def pool_steps(pool: Any) -> int:
+    """The steps that the workers of a `process_pool` have counted, up to a moment ago."""
+    return int(pool.steps.value)
+
+
 def stop_pool(pool: Executor) -> None:
     """Interrupt the tasks of a `process_pool`, and wait while its workers clean up and exit."""
     pool.shutdown(wait=False)
@@ -93,14 +101,14 @@ class _Worker:
     """The parent's handle on one worker process.
     The pool makes it, and gives it a thread of its own."""
 
-    def __init__(self, flags: Any) -> None:
+    def __init__(self, shared: tuple[Any, Any]) -> None:
         from loky.backend import get_context
 
         self._tasks, their_tasks = multiprocessing.Pipe()
         self._control, their_control = multiprocessing.Pipe()
         self._asked_to_stop = False
         self._process = get_context("loky").Process(
-            target=serve, args=(their_tasks, their_control, _Inherited(flags)), env=ONE_THREAD_EACH
+            target=serve, args=(their_tasks, their_control, _Inherited(shared)), env=ONE_THREAD_EACH
         )
         with their_tasks, their_control, _children_ignore_ctrl_c():
             self._process.start()
@@ -164,6 +172,7 @@ class _ProcessPool(Executor):
 
     def __init__(self, workers: int) -> None:
         self.flags = multiprocessing.RawArray("B", N_FLAGS)
+        self.steps = multiprocessing.RawValue("q")
         self._workers: list[_Worker] = []
         self._threads: list[threading.Thread] = []
         # Each future waits here with its pickled task. None tells a thread to end.
@@ -181,7 +190,7 @@ class _ProcessPool(Executor):
             raise
 
     def _add_worker(self) -> None:
-        worker = _Worker(self.flags)
+        worker = _Worker((self.flags, self.steps))
         self._workers.append(worker)
         thread = threading.Thread(target=self._feed, args=(worker,), daemon=True)
         thread.start()
@@ -228,7 +237,8 @@ class _ProcessPool(Executor):
         for _ in self._threads:
             self._queue.put(None)
         for thread in self._threads:
-            thread.join()
+            while thread.is_alive():  # on Windows an untimed wait ignores Ctrl-C
+                thread.join(POLL_SECONDS)
 
     def _ask_all_to_stop(self, reason: str) -> None:
         with self._lock:

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import secrets
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -24,10 +25,13 @@ State = dict[str, Any]
 """Nested dicts whose leaves are arrays or JSON values."""
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
-FORMAT_VERSIONS = {"champion": 1, "network": 1, "run": 1, "population": 2, "checkpoint": 2}
+FORMAT_VERSIONS = {"champion": 2, "network": 1, "run": 1, "population": 2, "checkpoint": 2}
 """The version that is written of each kind of file. Every earlier one is still read."""
 FAULTS_SHOWN = 10
 BLOCK_BYTES = 2**16
+PARTIAL_NAME_LENGTH = 50
+"""Characters of a name that its partial file keeps, so that the longest name can be written."""
+RENAME_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0)
 LARGE_FILE_BYTES = 256 * 2**20
 """A larger file is read only if it starts as ours do, so that a wrong one is refused quickly."""
 
@@ -56,7 +60,7 @@ _postponed: ContextVar[dict[Path, Path] | None] = ContextVar("postponed", defaul
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is whole and on disk."""
     path = Path(path)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    partial = path.with_name(f".{path.name[:PARTIAL_NAME_LENGTH]}.{secrets.token_hex(4)}.partial")
     with _renaming_at_the_end() as renames, _reporting_write_errors(path):
         renames[partial] = path
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +94,7 @@ def _renaming_at_the_end() -> Iterator[dict[Path, Path]]:
         if enclosing is None:
             for partial, path in renames.items():
                 with _reporting_write_errors(path):
-                    partial.replace(path)
+                    _rename(partial, path)
         else:
             enclosing.update(renames)
         renames.clear()
@@ -98,6 +102,16 @@ def _renaming_at_the_end() -> Iterator[dict[Path, Path]]:
         for partial in renames:
             with contextlib.suppress(OSError):
                 partial.unlink()
+
+
+def _rename(partial: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has `path` open, which is seldom long."""
+    for seconds in RENAME_PAUSES:
+        with contextlib.suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(seconds)
+    partial.replace(path)
 
 
 @contextlib.contextmanager

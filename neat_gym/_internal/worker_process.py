@@ -15,10 +15,15 @@ from typing import Any, NamedTuple, NoReturn
 
 import cloudpickle
 
+from neat_gym._internal.interrupts import signal_main_thread
+from neat_gym._internal.meter import Meter
+
 GRACE_SECONDS = 5.0
 """How long a worker has to leave its task and clean up, before it is killed."""
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 
+worker_meter = Meter()
+"""Tasks count their steps on this, and a pool's process passes the count on to its parent."""
 _shared: dict[str, Any] = {}
 _exit_functions: list[Callable[[], object]] = []
 # A forked child must not close what belongs to its parent.
@@ -62,9 +67,12 @@ def worker_flags() -> Any:
     return _shared["flags"]
 
 
-def serve(tasks: Connection, control: Connection, flags: Any) -> NoReturn:
-    """Answer each message on `tasks`, until `control` has a message or the parent is gone."""
-    _shared["flags"] = flags
+def serve(tasks: Connection, control: Connection, shared: tuple[Any, Any]) -> NoReturn:
+    """Answer each message on `tasks`, until `control` has a message or the parent is gone.
+
+    `shared` is the pool's shared memory: its flags and its count of steps.
+    """
+    _shared["flags"], _shared["steps"] = shared
     _detach_from_terminal()
     with contextlib.suppress(RuntimeError):  # there may be no stderr
         faulthandler.enable()
@@ -123,16 +131,16 @@ def _pickled_failure(error: BaseException) -> bytes:
 
 def _watch_parent(control: Connection) -> None:
     """Interrupt the main thread when it is time to stop, and end the process if that fails."""
-    # The pipe closes when the parent dies, unless a fork of the parent still holds it.
+    # The pipe closes when the parent dies, unless a fork of the parent still holds it. Windows has
+    # no forks, so it does not matter that `getppid` never changes there.
     parent = os.getppid()
+    passed_on = 0
     with contextlib.suppress(OSError):
         while not control.poll(POLL_SECONDS) and os.getppid() == parent:
-            pass
-    if sys.platform == "win32":
-        signal.raise_signal(signal.SIGTERM)
-    else:
-        # Aimed at the main thread, the signal also wakes it from a sleep or a read.
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+            steps = worker_meter.steps
+            _shared["steps"].value += steps - passed_on  # a race only loses some progress shown
+            passed_on = steps
+    signal_main_thread(signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)

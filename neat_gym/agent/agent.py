@@ -7,13 +7,12 @@ from gymnasium import Env, Space
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import PathLike, write_json
-from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import Actor
 from neat_gym.agent.champion_file import StoredChampion, TrainedOn
 from neat_gym.agent.geometry import derived_substrate, resampled
-from neat_gym.agent.observations import Observations
-from neat_gym.agent.policy import unscaled
-from neat_gym.agent.spaces import form, leaves, ordered_like, stored_space
+from neat_gym.agent.interface import ImageBlocks, Interface, MaskSource
+from neat_gym.agent.policy import restore_scaling, unscaled
+from neat_gym.agent.spaces import form, leaves, stored_space
 from neat_gym.config import Config
 from neat_gym.errors import InputError
 from neat_gym.genome.genome import Genome
@@ -35,14 +34,15 @@ class Agent(Actor):
         action_space: Space[Any],
         scaling: Floats | None = None,
         environment: TrainedOn | None = None,
+        image_blocks: ImageBlocks | None = None,
+        masks: MaskSource = None,
     ) -> None:
         self.network = network
         self.environment = environment
         self.observation_space = observation_space
         self.action_space = action_space
-        observations = Observations(observation_space)
-        actions = Actions(action_space)
-        n_inputs, n_outputs = observations.size, actions.size
+        interface = Interface(observation_space, action_space, image_blocks, masks)
+        n_inputs, n_outputs = interface.shape
         if (network.n_inputs, network.n_outputs) != (n_inputs, n_outputs):
             raise InputError(
                 f"these spaces need {n_inputs} inputs and {n_outputs} outputs, "
@@ -50,8 +50,9 @@ class Agent(Actor):
             )
         if scaling is None:
             scaling = unscaled(n_inputs)
-        self.scaling = np.array(scaling, float, order="C").reshape(2, n_inputs)
-        super().__init__(network.wiring, self.scaling, observations, actions)
+        self.scaling = np.array(scaling, float, order="C").reshape(-1, n_inputs)
+        self.scaling = restore_scaling(self.scaling, n_inputs)
+        super().__init__(network.wiring, self.scaling, interface)
 
     @property
     def genome(self) -> Genome:
@@ -79,6 +80,8 @@ class Agent(Actor):
             self.action_space,
             self.scaling,
             self.environment,
+            self.interface.image_blocks,
+            self.interface.masks,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -94,11 +97,13 @@ class Agent(Actor):
         state: tuple[Floats, ...] | None = None,
         episode_start: Any = None,
         deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, tuple[Floats]]:
         """Act as a Stable-Baselines3 model does, on one observation or on a batch.
 
         Returns the actions and the recurrent states, to pass back as `state`. Where
         `episode_start` is true the state is cleared first. The state that `act` uses is untouched.
+        `action_masks` has a mask for each observation, as in sb3-contrib's MaskablePPO.
         """
         batch_size = self.observations.batch_size(observation)
         n_rows = batch_size or 1
@@ -111,13 +116,18 @@ class Agent(Actor):
             )
         if episode_start is not None:
             states[np.ravel(episode_start).astype(bool)] = 0.0
+        masks = [action_masks] * n_rows
+        if batch_size is not None and action_masks is not None:
+            masks = list(action_masks)
+        if len(masks) != n_rows:
+            raise InputError(f"action_masks must be for a batch of {n_rows}, like the observations")
         numbers = np.empty((n_rows, len(self._action)))
         with self._lock:
             own_state = self.cells.copy()
             try:
                 for row in range(n_rows):
                     self.cells[:, 0] = states[row]
-                    self._step(observation, None if batch_size is None else row)
+                    self._step(observation, masks[row], None if batch_size is None else row)
                     states[row] = self.cells[:, 0]
                     numbers[row] = self._action
             finally:
@@ -144,8 +154,9 @@ class Agent(Actor):
             raise InputError("only an agent with the encoding 'hyperneat' can be repainted")
         if not isinstance(env, Env):
             raise InputError(f"repainting needs an environment from gym.make, got {env!r}")
-        observations = Observations(ordered_like(env.observation_space, self.observation_space))
-        actions = Actions(ordered_like(env.action_space, self.action_space))
+        interface = self.interface.applied_to((env.observation_space, env.action_space))
+        observations = interface.observations
+        actions = interface.actions
         if substrate is None:
             task = getattr(env.unwrapped, "task", None)
             usual = getattr(task, "substrate", None) or derived_substrate(observations, actions)
@@ -157,7 +168,10 @@ class Agent(Actor):
         if np.ptp(self.scaling, axis=1).any():
             for index, place in enumerate(substrate.layers[0]):
                 nearest[index] = np.square(old.layers[0] - place).sum(axis=1).argmin()
-        return Agent(network, observations.space, actions.space, self.scaling[:, nearest])
+        scaling = self.scaling[:, nearest]
+        return Agent(
+            network, *interface.spaces, scaling, None, interface.image_blocks, interface.masks
+        )
 
     def fitted_to(self, env: Env[Any, Any], same_task: bool) -> "Agent":
         """This agent if it suits the environment's spaces. Otherwise raise, with one exception.
@@ -174,9 +188,7 @@ class Agent(Actor):
 
     def save(self, path: PathLike) -> None:
         """Write the champion file: JSON, which `load` reads without running any code."""
-        champion = StoredChampion.of(
-            self.network, self.observation_space, self.action_space, self.scaling, self.environment
-        )
+        champion = StoredChampion.of(self.network, self.interface, self.scaling, self.environment)
         write_json(path, "champion", champion)
 
     @staticmethod
@@ -187,8 +199,10 @@ class Agent(Actor):
             champion.network.network(),
             champion.observation_space.space(),
             champion.action_space.space(),
-            np.array([champion.scaling.centre, champion.scaling.factor]),
+            np.array(champion.scaling.rows()),
             champion.environment,
+            champion.image_blocks,
+            champion.masks,
         )
 
     def __repr__(self) -> str:

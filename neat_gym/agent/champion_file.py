@@ -5,19 +5,18 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pydantic
-from gymnasium import Space
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import PathLike, Schema, describe_faults, read_json
-from neat_gym.agent.actions import Actions
-from neat_gym.agent.observations import Observations
-from neat_gym.agent.policy import CENTRE, FACTOR
+from neat_gym.agent.interface import Interface, MaskSource
+from neat_gym.agent.policy import CENTRE, FACTOR, STAND_IN
 from neat_gym.agent.spaces import StoredSpace, stored_space
 from neat_gym.errors import InputError
 from neat_gym.genome.link_table import pack_link, unpack_links
 from neat_gym.network.network import Network, StoredNetwork
 
 CHAMPION_NAME = "champion.json"
+Numbers = Annotated[list[float], pydantic.Field(fail_fast=True)]
 
 
 class TrainedOn(Schema):
@@ -45,20 +44,54 @@ class TrainedOn(Schema):
     @property
     def replays_alone(self) -> bool:
         """Whether it can be made without an import, which a stranger's file must never cause."""
-        return self.id is not None and ":" not in self.id.removeprefix("neat_gym:")
+        return self.id is not None and not needs_import(self.id)
+
+
+def needs_import(env_id: str) -> bool:
+    """Whether it names a module or a file."""
+    return ":" in env_id.removeprefix("neat_gym:")
 
 
 class StoredScaling(Schema):
     """The part of a champion file that scales observations.
 
-    An input is (observation - centre) * factor.
+    An input is (observation - centre) * factor, or its stand-in if the observation is NaN.
     """
 
-    centre: Annotated[list[float], pydantic.Field(fail_fast=True)]
-    factor: Annotated[list[float], pydantic.Field(fail_fast=True)]
+    centre: Numbers
+    factor: Numbers
+    stand_in: Numbers | None = None
+
+    def rows(self) -> list[list[float]]:
+        return [self.centre, self.factor, *([] if self.stand_in is None else [self.stand_in])]
 
 
-class StoredChampion(Schema):
+class StoredInterface(Schema):
+    """The keys of a champion file or a checkpoint that hold an `Interface`."""
+
+    observation_space: StoredSpace
+    action_space: StoredSpace
+    image_blocks: dict[str, tuple[pydantic.PositiveInt, ...]] = pydantic.Field(default_factory=dict)
+    masks: MaskSource = None
+
+    @staticmethod
+    def fields_of(interface: Interface) -> dict[str, Any]:
+        return {
+            "observation_space": stored_space(interface.observations.space),
+            "action_space": stored_space(interface.actions.space),
+            "image_blocks": interface.image_blocks,
+            "masks": interface.masks,
+        }
+
+    def interface(self) -> Interface:
+        try:
+            spaces = self.observation_space.space(), self.action_space.space()
+        except (TypeError, OverflowError) as error:
+            raise ValueError(f"a space is invalid: {error}") from None
+        return Interface(*spaces, self.image_blocks, self.masks)
+
+
+class StoredChampion(StoredInterface):
     """A whole champion file, whose parts are checked against each other.
 
     `Agent.save` makes one with `of`, and `Agent.load` gets one from `read`.
@@ -66,8 +99,6 @@ class StoredChampion(Schema):
 
     environment: Annotated[TrainedOn | None, pydantic.BeforeValidator(unpack_links)]
     """A keyword can hold objects that `pack_link` takes for links."""
-    observation_space: StoredSpace
-    action_space: StoredSpace
     scaling: StoredScaling
     network: StoredNetwork
 
@@ -75,8 +106,7 @@ class StoredChampion(Schema):
     def of(
         cls,
         network: Network,
-        observation_space: Space[Any],
-        action_space: Space[Any],
+        interface: Interface,
         scaling: Floats,
         environment: TrainedOn | None,
     ) -> Self:
@@ -84,10 +114,11 @@ class StoredChampion(Schema):
         try:
             return cls(
                 environment=environment and TrainedOn(**dict(environment)),
-                observation_space=stored_space(observation_space),
-                action_space=stored_space(action_space),
+                **cls.fields_of(interface),
                 scaling=StoredScaling(
-                    centre=scaling[CENTRE].tolist(), factor=scaling[FACTOR].tolist()
+                    centre=scaling[CENTRE].tolist(),
+                    factor=scaling[FACTOR].tolist(),
+                    stand_in=scaling[STAND_IN].tolist() if len(scaling) > STAND_IN else None,
                 ),
                 network=network.stored(),
             )
@@ -102,17 +133,11 @@ class StoredChampion(Schema):
 
     @pydantic.model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        try:
-            observation_space = self.observation_space.space()
-            action_space = self.action_space.space()
-        except (TypeError, OverflowError) as error:
-            raise ValueError(f"a space is invalid: {error}") from None
-        n_inputs = Observations(observation_space).size
-        needed = (n_inputs, Actions(action_space).size)
+        needed = self.interface().shape
         if self.network.shape != needed:
             raise ValueError(
                 f"the spaces need {needed} inputs and outputs, the network has {self.network.shape}"
             )
-        if not len(self.scaling.centre) == len(self.scaling.factor) == n_inputs:
-            raise ValueError(f"the scaling must have {n_inputs} centres and factors")
+        if any(len(row) != needed[0] for row in self.scaling.rows()):
+            raise ValueError(f"the scaling must have {needed[0]} centres and factors")
         return self

@@ -6,7 +6,7 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats
 from neat_gym.agent.actions import Actions
-from neat_gym.agent.observations import Observations, Part
+from neat_gym.agent.observations import Observations
 from neat_gym.errors import InputError
 from neat_gym.substrate import Substrate, grid
 
@@ -17,7 +17,7 @@ MOST_GAIN = 12.0
 
 def derived_substrate(observations: Observations, actions: Actions) -> Substrate:
     """An image keeps its grid, with its channels along z. Anything else lies along a line."""
-    parts = [_part_points(part) for part in observations.parts]
+    parts = [_points(part.input_shape) for part in observations.parts]
     # The parts of a Tuple or Dict are stacked along z, each squeezed into its share of the depth.
     depths = grid(len(parts))[:, 0] * (1 - 1 / len(parts))
     inputs = np.concatenate(
@@ -35,12 +35,6 @@ def derived_substrate(observations: Observations, actions: Actions) -> Substrate
         [layer[:, :dimensions] for layer in layers],
         max_weight=min(3.0, MOST_GAIN / math.sqrt(len(inputs))),
     )
-
-
-def _part_points(part: Part) -> Floats:
-    if part.counts is None:
-        return _points(part.shape)
-    return _points((part.inputs.stop - part.inputs.start,))  # one-hot inputs lie along a line
 
 
 def _points(shape: tuple[int, ...]) -> Floats:

@@ -4,14 +4,16 @@ import contextlib
 import functools
 import math
 import operator
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Space, spaces
 
 from neat_gym._internal.arrays import Floats, Ints
-from neat_gym._internal.limits import MAX_INPUTS
-from neat_gym.agent.spaces import Path, choices, leaves, subscripts
+from neat_gym._internal.limits import MAX_BOX_ENTRIES, MAX_INPUTS
+from neat_gym.agent.images import Blocks, block_sums, reduced_shape
+from neat_gym.agent.spaces import Leaf, Path, choices, leaves, subscripts
 from neat_gym.errors import InputError
 
 
@@ -28,6 +30,16 @@ class Part(NamedTuple):
     """For categories, each entry's first value."""
     counts: Ints | None = None
     """For categories, each entry's number of values."""
+    blocks: Blocks | None = None
+    """For an image that is reduced."""
+    divisor: float = 1.0
+    """What brings the sums of its blocks into [0, 1]."""
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        if self.counts is not None:
+            return (self.inputs.stop - self.inputs.start,)
+        return self.shape if self.blocks is None else reduced_shape(self.shape, self.blocks)
 
 
 class Observations:
@@ -36,23 +48,20 @@ class Observations:
     Agents and players each build one from the space, and call `flatten` at every step.
     """
 
-    def __init__(self, space: Space[Any]) -> None:
+    def __init__(self, space: Space[Any], image_blocks: Mapping[str, Blocks] | None = None) -> None:
         self.space = space
         self.size = 0
         self.parts: list[Part] = []
         for path, leaf in leaves(space, "observation"):
-            shape = leaf.shape or ()
-            starts, counts = choices(leaf) or (None, None)
-            width = math.prod(shape) if counts is None else sum(counts.tolist())
-            inputs = slice(self.size, self.size + width)
-            self.parts.append(Part(path, shape, inputs, starts, counts))
-            self.size += width
+            part = _part(path, leaf, self.size, (image_blocks or {}).get(subscripts(path)))
+            self.parts.append(part)
+            self.size = part.inputs.stop
         if not 1 <= self.size <= MAX_INPUTS:
             raise InputError(
                 f"the observation space makes {self.size:,} inputs, not 1 to {MAX_INPUTS:,}"
             )
         first = self.parts[0]
-        is_one_array = not first.path and first.counts is None
+        is_one_array = not first.path and first.counts is None and first.blocks is None
         self._array_shape = first.shape if is_one_array else None
 
     def batch_size(self, observation: Any) -> int | None:
@@ -70,7 +79,7 @@ class Observations:
         if type(observation) is np.ndarray and observation.shape == self._array_shape:
             into[...] = observation if observation.ndim == 1 else observation.ravel()
             return
-        for path, shape, inputs, starts, counts in self.parts:
+        for path, shape, inputs, starts, counts, blocks, divisor in self.parts:
             try:
                 value = observation
                 for key in path if row is None else (*path, row):
@@ -78,7 +87,9 @@ class Observations:
                 value = np.asarray(value)
                 if value.shape != shape:
                     raise ValueError(f"expected shape {shape}, got {value.shape}")
-                if starts is None or counts is None:
+                if blocks is not None:
+                    into[inputs] = block_sums(value, blocks) / divisor
+                elif starts is None or counts is None:
                     into[inputs] = value.ravel()
                 else:
                     _one_hot(value.ravel().tolist(), starts.tolist(), counts.tolist(), into[inputs])
@@ -92,6 +103,21 @@ class Observations:
         for part in self.parts:
             mask[part.inputs] = part.counts is None
         return mask
+
+
+def _part(path: Path, leaf: Leaf, first: int, blocks: Blocks | None) -> Part:
+    """The part whose inputs begin at `first`. `blocks` that do not fit the leaf are ignored."""
+    shape = leaf.shape or ()
+    if blocks and isinstance(leaf, spaces.Box) and len(blocks) == len(shape):
+        if not 0 < math.prod(shape) <= MAX_BOX_ENTRIES:
+            raise InputError(f"an image must have 1 to {MAX_BOX_ENTRIES:,} entries, not {shape}")
+        blocks = tuple(map(min, blocks, shape))
+        inputs = slice(first, first + math.prod(reduced_shape(shape, blocks)))
+        brightest = 255.0 if leaf.high.max() > 1 else 1.0
+        return Part(path, shape, inputs, blocks=blocks, divisor=brightest * math.prod(blocks))
+    starts, counts = choices(leaf) or (None, None)
+    width = math.prod(shape) if counts is None else sum(counts.tolist())
+    return Part(path, shape, slice(first, first + width), starts, counts)
 
 
 def _one_hot(values: list[Any], starts: list[int], counts: list[int], into: Floats) -> None:

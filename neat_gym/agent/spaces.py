@@ -8,32 +8,51 @@ import numpy as np
 from gymnasium import Space, spaces
 from pydantic import Field
 
-from neat_gym._internal.limits import MAX_INPUTS, MAX_SPACE_NESTING
+from neat_gym._internal.limits import MAX_BOX_ENTRIES, MAX_INPUTS, MAX_SPACE_NESTING
 from neat_gym._internal.storage import Schema
 from neat_gym.errors import InputError
 
 Leaf = spaces.Box | spaces.Discrete[Any] | spaces.MultiDiscrete | spaces.MultiBinary
 Path = tuple[str | int, ...]
 LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+CONTAINERS = (spaces.Dict, spaces.Tuple)
 
 
-def leaves(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Leaf]]:
-    """The simple spaces inside `space`, in order, each with the keys that lead to it."""
+class LeftOut(Space[Any]):
+    """In a champion that was loaded, a part of the observation that it does not read."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Space) and not isinstance(other, (*LEAVES, *CONTAINERS))
+
+    def __repr__(self) -> str:
+        return "LeftOut()"
+
+
+def simple_parts(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """The spaces inside `space` that hold no others, in order, each with the keys to it."""
     if len(path) > MAX_SPACE_NESTING:
         raise InputError(f"the {role} space is nested more than {MAX_SPACE_NESTING} deep")
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        for key, part in parts:
-            if not isinstance(key, str | int):
-                raise InputError(f"the {role} space's keys must be text or integers, not {key!r}")
-            yield from leaves(part, role, (*path, key))
-    elif isinstance(space, LEAVES):
+    if not isinstance(space, CONTAINERS):
         yield path, space
-    else:
+        return
+    parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+    for key, part in parts:
+        if not isinstance(key, str | int):
+            raise InputError(f"the {role} space's keys must be text or integers, not {key!r}")
+        yield from simple_parts(part, role, (*path, key))
+
+
+def leaves(space: Space[Any], role: str) -> list[tuple[Path, Leaf]]:
+    """The `simple_parts` that are a fixed count of numbers. An observation may have others too."""
+    parts = list(simple_parts(space, role))
+    usable = [(path, part) for path, part in parts if isinstance(part, LEAVES)]
+    if len(usable) < len(parts) and (role == "action" or not usable):
+        path, part = next(one for one in parts if not isinstance(one[1], LEAVES))
         raise InputError(
-            f"the {role} space{subscripts(path)} is a {type(space).__name__}, which is not "
+            f"the {role} space{subscripts(path)} is a {type(part).__name__}, which is not "
             "supported: use Box, Discrete, MultiDiscrete, MultiBinary, or a Tuple or Dict of them"
         )
+    return usable
 
 
 def ordered_like(space: Space[Any], model: Space[Any]) -> Space[Any]:
@@ -85,9 +104,9 @@ class StoredBox(Schema):
     high: list[Bound]
 
     def space(self) -> Space[Any]:
-        if math.prod(self.shape) > MAX_INPUTS:
+        if math.prod(self.shape) > MAX_BOX_ENTRIES:
             raise ValueError(
-                f"a Box of shape {self.shape} passes the limit of {MAX_INPUTS:,} entries"
+                f"a Box of shape {self.shape} passes the limit of {MAX_BOX_ENTRIES:,} entries"
             )
         low = self._array(self.low, -np.inf)
         high = self._array(self.high, np.inf)
@@ -125,6 +144,15 @@ class StoredMultiBinary(Schema):
         return spaces.MultiBinary(self.shape[0] if len(self.shape) == 1 else self.shape)
 
 
+class StoredLeftOut(Schema):
+    """Text, or any other part of an observation that is no fixed count of numbers."""
+
+    kind: Literal["LeftOut"] = "LeftOut"
+
+    def space(self) -> Space[Any]:
+        return LeftOut()
+
+
 class StoredTuple(Schema):
     """A Tuple, as `stored_space` writes it to a file."""
 
@@ -150,7 +178,7 @@ class StoredDict(Schema):
 
 
 StoredSpace = Annotated[
-    StoredBox | StoredChoices | StoredMultiBinary | StoredTuple | StoredDict,
+    StoredBox | StoredChoices | StoredMultiBinary | StoredLeftOut | StoredTuple | StoredDict,
     Field(discriminator="kind"),
 ]
 
@@ -166,7 +194,8 @@ def stored_space(space: Any) -> StoredSpace:
         low, high = _bounds(space.low), _bounds(space.high)
         return StoredBox(shape=space.shape, dtype=str(space.dtype), low=low, high=high)
     categories = choices(space)
-    assert categories is not None
+    if categories is None:
+        return StoredLeftOut()
     start, n = categories
     return StoredChoices(
         kind="Discrete" if isinstance(space, spaces.Discrete) else "MultiDiscrete",
@@ -179,7 +208,7 @@ def stored_space(space: Any) -> StoredSpace:
 
 def _bounds(array: np.ndarray) -> list[Bound]:
     values = array.ravel()
-    if len(np.unique(values)) == 1:
+    if (values == values[:1]).all():
         values = values[:1]
     # Adding zero turns a boolean bound into an integer.
     return [value + 0 if math.isfinite(value) else None for value in values.tolist()]

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from neat_gym.version import __version__
 
-ENV_HELP = "a Gymnasium id, or my_env.py:MyEnv (a class or function)"
+ENV_HELP = "a Gymnasium id, module:Id, or my_env.py:MyEnv (a class or function)"
 CHAMPION_HELP = "a champion file or a run folder"
 
 
@@ -92,6 +92,7 @@ def parser() -> Parser:
     export = command("export", "viewing:export", "write a policy that runs without neat-gym")
     export.add_argument("champion", metavar="CHAMPION", help=CHAMPION_HELP)
     export.add_argument("file", metavar="FILE.py|FILE.onnx")
+    export.add_argument("--float32", action="store_true", help="for ONNX runtimes without float64")
 
     reproduce = command("reproduce", "reproduction:reproduce", "run a study, or list the studies")
     reproduce.add_argument("study", nargs="?", metavar="STUDY|FILE.py")
@@ -160,10 +161,15 @@ def _add_run_options(command: Parser) -> None:
     command.add_argument(
         "--max-steps", type=number, metavar="N", help="simulated steps, checks included"
     )
-    command.add_argument("--max-seconds", type=number, metavar="N")
+    command.add_argument("--max-seconds", type=number, metavar="N", help="the score included")
     command.add_argument(
         "--target", type=number, metavar="X", help="the mean return that counts as solved"
     )
+    command.add_argument("--score-episodes", type=number, metavar="N", help="default: 100")
+    command.add_argument(
+        "--eval-env", metavar="ENV", help="the true task, on which to choose and score the champion"
+    )
+    _add_assignments(command, "--eval-env-arg", "a keyword for making that")
     _add_workers(command)
     command.add_argument(
         "--cluster", metavar="ADDRESS", help="play the episodes through a Dask scheduler"

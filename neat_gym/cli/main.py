@@ -1,9 +1,12 @@
 """Entry point. Turns each way of ending into its exit status."""
 
 import importlib
+import os
 import sys
 import traceback
+from argparse import Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from neat_gym.cli.arguments import parser
 from neat_gym.errors import InputError, WriteError
@@ -17,6 +20,7 @@ INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
+    _find_modules_here(arguments)
     # Each command loads only when called, which keeps --help quick.
     module, function = arguments.handler.split(":")
     try:
@@ -32,3 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own status would read as a --require not met, or after `sys.exit()` as success.
         traceback.print_exc()
         return CRASHED
+
+
+def _find_modules_here(arguments: Namespace) -> None:
+    """Let `module:Id` name a module in the working folder, as it can under `python -m`."""
+    named = [getattr(arguments, option, None) or "" for option in ("env", "eval_env")]
+    if any(":" in env and ".py:" not in env for env in named):
+        sys.path.append(os.fspath(Path.cwd()))

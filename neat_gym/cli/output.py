@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import platform
 import re
 import shlex
 import sys
@@ -22,7 +23,13 @@ NO_GOAL = "this environment defines no 'solved': give --require a mean return"
 
 def command_line(*words: object) -> str:
     """A command to suggest. A wrapper script gives its own name in NEAT_GYM_COMMAND."""
-    return shlex.join([os.environ.get("NEAT_GYM_COMMAND", "neat-gym"), *map(str, words)])
+    command = [os.environ.get("NEAT_GYM_COMMAND", "neat-gym"), *map(str, words)]
+    if platform.system() != "Windows":
+        return shlex.join(command)
+    # cmd.exe would keep single quotes as part of the word, and no path can hold a double one.
+    return " ".join(
+        word if re.fullmatch(r"[\w.:/\\=-]+", word) else f'"{word}"' for word in command
+    )
 
 
 @contextlib.contextmanager
@@ -75,7 +82,7 @@ def say(lines: list[str], values: dict[str, Any], as_json: bool) -> None:
 
 def mean_return(mean: float, std: float, episodes: int) -> str:
     if episodes == 1:
-        return f"return {number(mean)}"
+        return f"return {number(mean)} on 1 episode"
     return f"mean return {number(mean)} (sd {number(std)}) on {episodes:,} episodes"
 
 

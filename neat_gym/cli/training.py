@@ -1,11 +1,13 @@
 """`neat-gym train` and `neat-gym resume`."""
 
 import contextlib
+import math
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from neat_gym._internal.text import counted, number
+from neat_gym.agent.champion_file import needs_import
 from neat_gym.cli.main import INTERRUPTED
 from neat_gym.cli.output import (
     NO_GOAL,
@@ -35,7 +37,9 @@ def train(arguments: Namespace) -> int:
         _shared_options(arguments) as options,
     ):
         if arguments.require == "solved" and arguments.target is None:
-            with Simulator(EnvFactory(arguments.env, options["env_args"])) as simulator:
+            judged = "eval_env" if arguments.eval_env else "env"
+            factory = EnvFactory(getattr(arguments, judged), options[f"{judged}_args"])
+            with Simulator(factory) as simulator:
                 goal = choose_goal(simulator.info, None, False, 0)
                 if not goal.exists:
                     raise InputError(why_no_goal(simulator.info, goal) or NO_GOAL)
@@ -64,6 +68,9 @@ def _shared_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
     with reserving_stdout(arguments.json), _cluster(arguments.cluster) as client:
         yield {
             "env_args": dict(arguments.env_arg),
+            "eval_env": arguments.eval_env,
+            "eval_env_args": dict(arguments.eval_env_arg),
+            "score_episodes": arguments.score_episodes,
             "max_evaluations": arguments.max_evaluations,
             "max_steps": arguments.max_steps,
             "max_seconds": arguments.max_seconds,
@@ -89,22 +96,46 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
         f"{_outcome(result)} after {counted(result.generations, 'generation')}, "
         f"{result.evaluations:,} evaluations and {result.seconds:.1f} s (seed {result.seed})."
     ]
-    if result.generations:
+    has_champion = bool(result.generations or result.score_episodes)
+    if has_champion:
         lines.append(f"Champion: {_describe_champion(result)}.")
     if result.caveat and not arguments.json:  # the progress on standard error has it too
         lines.append(result.caveat)
 
-    trained_on = result.agent.environment
-    env_option = [] if trained_on and trained_on.replays_alone else ["--env", arguments.env]
+    env = _named_again("--env", arguments.env)
+    eval_env = _named_again("--eval-env", arguments.eval_env)
     if result.interrupted or not (result.solved or result.caveat):
-        budget = [] if result.interrupted else ["--max-evaluations", 2 * result.evaluations]
-        lines.append(f"Go on:    {command_line('resume', folder, *env_option, *budget)}")
-    if result.generations:
-        lines.append(f"Watch it: {command_line('watch', folder, *env_option)}")
+        budget = [] if result.interrupted else _larger_budget(result, arguments)
+        lines.append(f"Go on:    {command_line('resume', folder, *env, *eval_env, *budget)}")
+    if has_champion:
+        # A champion remembers the task that judged it.
+        trained_on = result.agent.environment
+        if trained_on is not None and trained_on.replays_alone:
+            env = []
+        elif eval_env:
+            env = ["--env", arguments.eval_env]
+        lines.append(f"Watch it: {command_line('watch', folder, *env)}")
     say(lines, result.summary() | {"out": folder}, arguments.json)
     if result.interrupted:
         return INTERRUPTED
     return verdict(arguments.require, result.solved, result.score, result.caveat)
+
+
+def _named_again(flag: str, env: str | None) -> list[str]:
+    """Later commands must be told any environment that takes an import to make."""
+    return [flag, env] if env is not None and needs_import(env) else []
+
+
+def _larger_budget(result: Result, arguments: Namespace) -> list[object]:
+    """Twice the kinds of budget that the user gave."""
+    words: list[object] = []
+    if arguments.max_seconds:
+        words += ["--max-seconds", math.ceil(2 * arguments.max_seconds)]
+    if arguments.max_steps:
+        words += ["--max-steps", 2 * arguments.max_steps]
+    if arguments.max_evaluations or not words:
+        words += ["--max-evaluations", 2 * max(result.evaluations, len(result.population))]
+    return words
 
 
 def _outcome(result: Result) -> str:

@@ -29,6 +29,6 @@ def report(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    neat_gym.export(arguments.champion, arguments.file)
+    neat_gym.export(arguments.champion, arguments.file, float32=arguments.float32)
     print(f"Wrote {arguments.file}.")
     return DONE

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import fingerprint
 from neat_gym._internal.text import counted
-from neat_gym.compiled.physics import Physics, Rows, World, batched_step, step_first_lane
+from neat_gym.compiled.physics import (
+    Physics,
+    Rows,
+    World,
+    batched_step,
+    step_first_lane,
+    step_first_lane_as_python,
+)
 from neat_gym.errors import InputError
 from neat_gym.network.dense_lanes import LANES
 
@@ -71,7 +78,11 @@ class CompiledEnv(gym.Env[Any, Any]):
         lane[: rows.action] = state
         lane[rows.action : rows.observation] = self._action_vector(action, n_action)
         parameters = np.ascontiguousarray(self.parameters, np.float64)  # a long table is not copied
-        step_first_lane(self._world._replace(parameters=parameters))
+        world = self._world._replace(parameters=parameters)
+        if self.physics.runs_as_python:
+            step_first_lane_as_python(self.physics, world)
+        else:
+            step_first_lane(world)
         self._state = lane[: rows.action].copy()
         if self.render_mode == "human":
             self.render()
@@ -97,16 +108,19 @@ class CompiledEnv(gym.Env[Any, Any]):
         action = self._example_action()
         parameters = np.array(self.parameters, np.float64)
         memory = np.zeros((LANES, self.physics.memory))
+        rows = Rows.of(len(self.state), len(action), self._n_observation)
+        address = 0 if self.physics.runs_as_python else self._compile(rows, action, parameters)
+        return World(address, rows, np.zeros((rows.end, LANES)), memory, parameters)
+
+    def _compile(self, rows: Rows, action: Floats, parameters: Floats) -> int:
         # Compiled code checks no index, so let a wrong one raise in plain Python first.
         with np.errstate(all="ignore"):
             self.physics.step(self.state.copy(), action, parameters)
-            self.physics.bonus(self.state.copy(), memory[0].copy(), parameters)
+            self.physics.bonus(self.state.copy(), np.zeros(self.physics.memory), parameters)
         # This raises if a constant that the physics reads has changed since it was compiled.
         fingerprint(self.physics.step, self.physics.observe, self.physics.bonus)
-        rows = Rows.of(len(self.state), len(action), self._n_observation)
         single_precision = self.observation_space.dtype == np.float32
-        step = batched_step(self.physics, rows, single_precision)
-        return World(step.address, rows, np.zeros((rows.end, LANES)), memory, parameters)
+        return int(batched_step(self.physics, rows, single_precision).address)
 
     def _example_action(self) -> Floats:
         space = self.action_space

@@ -4,6 +4,7 @@ import copy
 import math
 import os
 import pickle
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -20,6 +21,7 @@ from neat_gym.compiled.mujoco_steps import (
     Simulation,
     advance_one,
     begin_one,
+    rules_as_python,
     views_of,
     whole_state,
 )
@@ -63,9 +65,8 @@ class CompiledMujocoEnv(gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         state = self.start_state(seed)
-        engine = self.engine()
         self._simulation = self.new_simulation(self.model, self.data)
-        begin_one(engine, self._simulation.address, state)
+        self._run(begin_one, self._simulation, state)
         return self._show(self._simulation), self.info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -74,10 +75,18 @@ class CompiledMujocoEnv(gym.Env[Any, Any]):
             raise gym.error.ResetNeeded("call reset() first")
         buffers = simulation.buffers
         buffers.action[:] = checked_vector("action", action, len(buffers.action))
-        arguments = (self.engine(), simulation.address)
-        entry_point(advance_one, *arguments)(*arguments)
+        self._run(advance_one, simulation)
         reward, terminated = buffers.outcome.tolist()
         return self._show(simulation), reward, bool(terminated), False, self.info()
+
+    def _run(self, kernel: Callable[..., None], simulation: Simulation, *more: Any) -> None:
+        engine = self.engine()
+        if not self.rules.runs_as_python:
+            arguments = (engine, simulation.address, *more)
+            entry_point(kernel, *arguments)(*arguments)
+            return
+        with rules_as_python(self.rules, simulation, engine.parameters) as address:
+            kernel(engine._replace(rules_address=address), simulation.address, *more)
 
     def _show(self, simulation: Simulation) -> Any:
         if self.render_mode == "human":
@@ -112,7 +121,7 @@ class CompiledMujocoEnv(gym.Env[Any, Any]):
             self._checked = sizes
         return Engine(
             functions(),
-            compiled_rules(self.rules).address,
+            0 if self.rules.runs_as_python else compiled_rules(self.rules).address,
             self.model._address,
             whole_state(),
             int(self.frame_skip),

@@ -9,7 +9,7 @@ import numba
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import c_function, fingerprint, inline
-from neat_gym.compiled.physics import inlined
+from neat_gym.compiled.physics import inlined, runs_as_python
 from neat_gym.compiled.pointers import Matrix, table_reader
 
 CONTROL, REWARD, OBSERVE = range(3)
@@ -69,6 +69,11 @@ class MujocoRules:
     reward: Callable[[MujocoData, Floats, Floats, Floats], tuple[float, bool]]
     control: Callable[[MujocoData, Floats, Floats, Floats], None] = set_controls
     memory: int = 0
+
+    @property
+    def runs_as_python(self) -> bool:
+        given_control = self.control is not set_controls and runs_as_python(self.control)
+        return given_control or runs_as_python(self.observe) or runs_as_python(self.reward)
 
 
 class Buffers(NamedTuple):

@@ -1,5 +1,8 @@
 """Beginning and stepping one MuJoCo simulation, for Gymnasium's `step` and the player alike."""
 
+import contextlib
+import ctypes
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +16,7 @@ from neat_gym.compiled.mujoco_rules import (
     REWARD,
     Buffers,
     MujocoData,
+    MujocoRules,
     read_buffers,
 )
 from neat_gym.compiled.pointers import c_ints, call, table_of
@@ -76,6 +80,37 @@ class Simulation:
         )
         self._table = table_of(self.buffers)
         self.address: int = self._table.ctypes.data
+
+
+@contextlib.contextmanager
+def rules_as_python(
+    rules: MujocoRules, simulation: Simulation, parameters: Floats
+) -> Iterator[int]:
+    """An address to use in place of that of `compiled_rules`, which calls them as Python.
+
+    An exception cannot pass through compiled code, so it is raised at the end of the block.
+    """
+    buffers = simulation.buffers
+    errors: list[BaseException] = []
+
+    def run_rule(rule: int, *_: int) -> None:
+        if errors:
+            return
+        data = views_of(simulation.model, simulation.data)
+        try:
+            if rule == CONTROL:
+                rules.control(data, buffers.action, buffers.memory, parameters)
+            elif rule == REWARD:
+                buffers.outcome[:] = rules.reward(data, buffers.action, buffers.memory, parameters)
+            else:
+                rules.observe(data, parameters, buffers.observation)
+        except BaseException as error:
+            errors.append(error)
+
+    callback = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 4)(run_rule)
+    yield ctypes.cast(callback, ctypes.c_void_p).value or 0
+    if errors:
+        raise errors[0]
 
 
 @inline

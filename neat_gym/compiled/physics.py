@@ -10,9 +10,16 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.jit import c_function, fingerprint, inline, kernel
+from neat_gym._internal.jit import JIT_IS_DISABLED, c_function, fingerprint, inline, kernel
 from neat_gym.compiled.pointers import call
 from neat_gym.network.dense_lanes import LANES, padded
+
+BUILT_IN_PACKAGE = "neat_gym_envs."
+
+
+def runs_as_python(function: Callable[..., Any]) -> bool:
+    """Whether it is a user's, under NUMBA_DISABLE_JIT."""
+    return JIT_IS_DISABLED and not function.__module__.startswith(BUILT_IN_PACKAGE)
 
 
 def _no_bonus(state: Floats, memory: Floats, parameters: Floats) -> float:
@@ -37,6 +44,11 @@ class Physics:
     observe: Callable[[Floats, Floats, Floats], None]
     bonus: Callable[[Floats, Floats, Floats], float] = _no_bonus
     memory: int = 0
+
+    @property
+    def runs_as_python(self) -> bool:
+        own = {self.step, self.observe, self.bonus} - {_no_bonus}
+        return any(map(runs_as_python, own))
 
 
 class Rows(NamedTuple):
@@ -129,3 +141,13 @@ def step_world(world: World, live: int) -> None:
 @kernel
 def step_first_lane(world: World) -> None:
     step_world(world, 1)
+
+
+def step_first_lane_as_python(physics: Physics, world: World) -> None:
+    rows = world.rows
+    lane = world.block[:, 0]
+    state = lane[: rows.action]
+    action = lane[rows.action : rows.observation]
+    lane[rows.reward], lane[rows.terminated] = physics.step(state, action, world.parameters)
+    physics.observe(state, world.parameters, lane[rows.observation : rows.reward])
+    lane[rows.reward] += physics.bonus(state, world.memory[0], world.parameters)

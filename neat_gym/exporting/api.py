@@ -10,14 +10,17 @@ from neat_gym.exporting.python import python_source
 from neat_gym.network.network import Network
 
 
-def export(champion: Agent | Network | PathLike, path: PathLike) -> None:
+def export(champion: Agent | Network | PathLike, path: PathLike, *, float32: bool = False) -> None:
     """Write a policy as Python (`.py`) or ONNX (`.onnx`), with its scaling and action mapping.
 
     Both do the agent's arithmetic in the agent's order, so they choose exactly its actions.
+    `float32` gives that up, for ONNX runtimes that have no float64.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in (".py", ".onnx"):
         raise InputError(f"cannot tell what to export from the name {path}: end it in .py or .onnx")
+    if float32 and suffix != ".onnx":
+        raise InputError("float32 is for ONNX: end the name in .onnx")
     agent = as_agent(champion, or_network=True)
     if suffix == ".py":
         content = python_source(agent).encode()
@@ -26,7 +29,7 @@ def export(champion: Agent | Network | PathLike, path: PathLike) -> None:
         import_extra("onnx", "onnx")
         from neat_gym.exporting.onnx import onnx_model
 
-        content = onnx_model(agent).SerializeToString()
+        content = onnx_model(agent, float32).SerializeToString()
     with replacing(path) as file:
         file.write(content)
 

@@ -1,7 +1,8 @@
 """A policy as an ONNX graph over a batch. docs/viewing.md lists its inputs and outputs.
 
-Values are float64 tensors of shape [batch, width]. The graph does the agent's arithmetic in the
-agent's order, so it uses no MatMul or ReduceSum, whose order is up to the runtime.
+Values are float64 tensors of shape [batch, width], unless float32 is asked for. The graph does the
+agent's arithmetic in the agent's order, so it uses no MatMul or ReduceSum, whose order is up to the
+runtime.
 """
 
 import itertools
@@ -11,11 +12,13 @@ import numpy as np
 from onnx import ModelProto, helper
 
 from neat_gym._internal.arrays import Floats, Ints
-from neat_gym.activations import FUNCTIONS, output_value, softsign
+from neat_gym.activations import FUNCTIONS, SIGMOID_SLOPE, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.policy import CENTRE, FACTOR, scaled_input
-from neat_gym.agent.spaces import leaves, subscripts
+from neat_gym.agent.images import Blocks
+from neat_gym.agent.interface import Interface
+from neat_gym.agent.policy import CENTRE, FACTOR, STAND_IN, scaled_input
+from neat_gym.agent.spaces import Path, leaves, subscripts
 from neat_gym.exporting.onnx_graph import Graph, Tensor
 from neat_gym.genome.genome import Genome, Node
 
@@ -23,21 +26,32 @@ OPSET = 17
 IR_VERSION = 8
 MOST_PRODUCTS = 2**15
 """Held at a time for each row of the batch, so that a large layer needs little memory to run."""
+TANH_SLOPES = {"tanh": 1.0, "sigmoid": SIGMOID_SLOPE / 2}
+"""As outputs, these functions are the tanh of this many times their sum."""
+FLOAT64_SATURATION = 18.7
+"""From about here on, a tanh in float64 is exactly 1."""
 
 Columns = dict[tuple[int, bool], int]
 """Where each value is in a tensor, by its node and whether it is from the step before."""
 
 
-def onnx_model(agent: Agent) -> ModelProto:
-    graph = Graph()
-    inputs = _inputs(graph, agent)
+def onnx_model(agent: Agent, float32: bool) -> ModelProto:
+    graph = Graph(float32)
+    observed = {
+        path: graph.add_input(f"observation{subscripts(path)}", leaf.dtype, leaf.shape or ())
+        for path, leaf in leaves(agent.observation_space, "observation")
+    }
+    inputs = _inputs(graph, agent, observed)
+    next_state = None
     if agent.network.matrices:
-        _add_actions(graph, agent, _layers(graph, agent, inputs))
+        outputs = _layers(graph, agent, inputs)
     else:
-        outputs, next_state = _network(graph, agent.genome, inputs)
-        _add_actions(graph, agent, outputs)
-        if next_state is not None:
-            graph.add_output("next_state", next_state, np.float64, (len(agent.genome.remembered),))
+        outputs, next_state = _network(graph, agent, inputs)
+    if agent.interface.masks:
+        outputs = _overruled(graph, agent.interface, observed, outputs)
+    _add_actions(graph, agent, outputs)
+    if next_state is not None:
+        graph.add_output("next_state", next_state, np.float64, (len(agent.genome.remembered),))
     return helper.make_model(
         helper.make_graph(graph.nodes, "policy", graph.inputs, graph.outputs, graph.constants),
         producer_name="neat-gym",
@@ -46,18 +60,58 @@ def onnx_model(agent: Agent) -> ModelProto:
     )
 
 
-def _inputs(graph: Graph, agent: Agent) -> Tensor:
+def _inputs(graph: Graph, agent: Agent, observed: dict[Path, Tensor]) -> Tensor:
     """The network's inputs: the observation, flattened and scaled."""
     parts = []
-    observed = leaves(agent.observation_space, "observation")
-    for (path, leaf), part in zip(observed, agent.observations.parts, strict=True):
-        values = graph.add_input(f"observation{subscripts(path)}", leaf.dtype, part.shape)
+    for part in agent.observations.parts:
+        values = observed[part.path]
         if part.starts is not None and part.counts is not None:
             values = _one_hot(graph, values, part.starts, part.counts)
-        parts.append(graph.cast(values, np.float64))
+        values = graph.cast(values, np.float64)
+        if part.blocks is not None:
+            values = graph("Div", _block_sums(graph, values, part.shape, part.blocks), part.divisor)
+        parts.append(values)
     scaling = agent.scaling
     inputs: Tensor = graph.apply(scaled_input, graph.join(*parts), scaling[CENTRE], scaling[FACTOR])
+    if len(scaling) > STAND_IN:  # what a Clip makes of NaN is up to the runtime
+        return graph("Where", graph("IsNaN", graph.join(*parts)), scaling[STAND_IN], inputs)
     return inputs
+
+
+def _block_sums(graph: Graph, values: Tensor, shape: tuple[int, ...], blocks: Blocks) -> Tensor:
+    """As `images.block_sums`. Zeros fill up the blocks at the edge."""
+    lengths = list(shape)
+    for axis, block in enumerate(blocks):
+        if block > 1:
+            before = math.prod(lengths[:axis])
+            after = math.prod(lengths[axis + 1 :])
+            lines = graph("Reshape", values, np.array([-1, before, lengths[axis], after]))
+            lines = graph("Pad", lines, np.array([0, 0, 0, 0, 0, 0, -lengths[axis] % block, 0]))
+            lengths[axis] = math.ceil(lengths[axis] / block)
+            lines = graph("Reshape", lines, np.array([-1, before * lengths[axis], block, after]))
+            values = graph("Gather", graph("CumSum", lines, np.array(2)), np.array(-1), axis=2)
+    return graph("Flatten", values, axis=1)
+
+
+def _overruled(
+    graph: Graph, interface: Interface, observed: dict[Path, Tensor], outputs: Tensor
+) -> Tensor:
+    """As `masks.overrule`. An output decides at most two options, so two passes cover them all."""
+    options = interface.options
+    if interface.masks == "info":
+        parts = [graph.add_input("mask", np.int8, (len(options),))]
+    else:
+        parts = [observed[path] for path in interface.mask_paths]
+    mask = _with_bias(graph, graph.join(*(graph.cast(part, np.float64) for part in parts)))
+    is_second = np.diff(options["output"], prepend=-1) == 0
+    for chosen in (np.flatnonzero(~is_second), np.flatnonzero(is_second)):
+        entries = np.full(interface.actions.size, len(options))  # the column of ones
+        entries[options["output"][chosen]] = chosen
+        is_illegal = graph("Equal", graph.gather(mask, entries), 0.0)
+        outputs = graph(
+            "Where", is_illegal, np.append(options["if_illegal"], 0.0)[entries], outputs
+        )
+    return outputs
 
 
 def _one_hot(graph: Graph, values: Tensor, starts: Ints, counts: Ints) -> Tensor:
@@ -97,11 +151,12 @@ def _layers(graph: Graph, agent: Agent, values: Tensor) -> Tensor:
     return values
 
 
-def _network(graph: Graph, genome: Genome, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+def _network(graph: Graph, agent: Agent, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
     """The outputs of a directly encoded network, and its next state if it is recurrent.
 
     Nodes of the same depth and function are computed together, then appended to `values`.
     """
+    genome = agent.genome
     values = _with_bias(graph, inputs)
     columns: Columns = {(node, False): node for node in range(genome.n_inputs + 1)}
     remembered = genome.remembered
@@ -126,9 +181,32 @@ def _network(graph: Graph, genome: Genome, inputs: Tensor) -> tuple[Tensor, Tens
 
     output_ids = range(genome.n_inputs + 1, genome.n_inputs + 1 + genome.n_outputs)
     outputs = graph.gather(values, [columns[node_id, False] for node_id in output_ids])
+    if graph.float32:
+        outputs = _unsaturated_choices(graph, agent, outputs, values, columns)
     if not remembered:
         return outputs, None
     return outputs, graph.gather(values, [columns[node_id, False] for node_id in remembered])
+
+
+def _unsaturated_choices(
+    graph: Graph, agent: Agent, outputs: Tensor, values: Tensor, columns: Columns
+) -> Tensor:
+    """`outputs`, with those of a choice replaced by their sums, which are in the same order.
+
+    In float32 a tanh is 1 from about 9 on, so options would tie that the agent tells apart.
+    """
+    genome = agent.genome
+    heads = agent.actions.heads
+    is_choice = (heads["kind"] == actions.CHOICE).repeat(heads["n_outputs"])
+    nodes = [node for node in genome.nodes if genome.is_output(node.id)]
+    if not is_choice.any() or any(node.activation not in TANH_SLOPES for node in nodes):
+        return outputs
+    nodes.sort(key=lambda node: len(genome.incoming[node.id]))
+    node_ids = [node.id for node in nodes]
+    slopes = np.array([TANH_SLOPES[node.activation] for node in nodes])
+    sums = graph("Mul", _link_sums(graph, genome, node_ids, values, columns), slopes)
+    sums = graph("Clip", sums, -FLOAT64_SATURATION, FLOAT64_SATURATION)
+    return graph("Where", is_choice, graph.gather(sums, np.argsort(node_ids)), outputs)
 
 
 def _link_sums(
@@ -158,7 +236,10 @@ def _add_actions(graph: Graph, agent: Agent, outputs: Tensor) -> None:
     heads = agent.actions.heads
     y = _head_values(graph, agent, outputs)
     unclipped = graph("Add", graph("Mul", y, heads["reach"]), heads["origin"])
-    numbers = graph("Min", graph("Max", unclipped, heads["low"]), heads["high"])
+    low, high = heads["low"], heads["high"]
+    if graph.float32:
+        low, high = _float32_from(low), -_float32_from(-high)
+    numbers = graph("Min", graph("Max", unclipped, low), high)
     first = 0
     for path, leaf in agent.actions.leaves:
         shape = leaf.shape or ()
@@ -170,6 +251,13 @@ def _add_actions(graph: Graph, agent: Agent, outputs: Tensor) -> None:
             action = _round_to_float16(graph, action)
         graph.add_output(f"action{subscripts(path)}", action, leaf.dtype, shape)
         first = end
+
+
+def _float32_from(bounds: Floats) -> Floats:
+    """The least float32 values that are not below these, so that an action stays in its space."""
+    with np.errstate(over="ignore"):
+        nearest = bounds.astype(np.float32)
+    return np.where(nearest < bounds, np.nextafter(nearest, np.float32(np.inf)), nearest)
 
 
 def _head_values(graph: Graph, agent: Agent, outputs: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from onnx import helper, numpy_helper
 
-from neat_gym._internal.maths import clip, power_of_two
+from neat_gym._internal.maths import clip, exp, power_of_two, sin, tanh
 from neat_gym.errors import InputError
 from neat_gym.exporting.source import syntax_of
 
@@ -38,6 +38,8 @@ OPERATORS: dict[type[ast.AST], tuple[str, Callable[..., Any]]] = {
 """For each of Python's operators: its name in ONNX, and the function to use on constants."""
 BUILT_IN: dict[Any, str] = {abs: "Abs", np.rint: "Round", np.floor: "Floor", clip: "Clip"}
 """Functions that ONNX has an exact operator for."""
+NEARLY_BUILT_IN: dict[Any, str] = {tanh: "Tanh", exp: "Exp", sin: "Sin"}
+"""In float32 nothing is exact, so the runtime's own versions will do."""
 NEUTRAL = {"Add": 0.0, "Sub": 0.0, "Mul": 1.0, "Div": 1.0}
 """The constant with which each of these operators does nothing."""
 
@@ -57,7 +59,10 @@ class Graph:
     `graph("Mul", x, 2.0)` adds an operator and returns its result.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, float32: bool) -> None:
+        self.float32 = float32
+        """Whether every float64 becomes a float32, in inputs and outputs too."""
+        self._built_in = BUILT_IN | NEARLY_BUILT_IN if float32 else BUILT_IN
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
@@ -91,7 +96,10 @@ class Graph:
         if is_scalar and value.hex() in self._scalars:
             return self._scalars[value.hex()]
         name = Tensor(f"c{len(self.constants)}")
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        array = np.asarray(value)
+        with np.errstate(over="ignore"):  # a bound beyond float32 is as good as none
+            array = array.astype(self._stored_type(array.dtype))
+        self.constants.append(numpy_helper.from_array(array, name))
         if is_scalar:
             self._scalars[value.hex()] = name
         return name
@@ -105,24 +113,33 @@ class Graph:
         return tensors[0] if len(tensors) == 1 else self("Concat", *tensors, axis=1)
 
     def cast(self, tensor: Tensor, dtype: Any) -> Tensor:
-        return self("Cast", tensor, to=_element_type(dtype))
+        return self("Cast", tensor, to=self._element_type(dtype))
 
     def add_input(self, name: str, dtype: Any, shape: tuple[int, ...]) -> Tensor:
         """Declare a batch of arrays as an input, and return it as [batch, width]."""
-        self.inputs.append(_description(name, dtype, shape))
+        self.inputs.append(self._description(name, dtype, shape))
         return self("Flatten", Tensor(name), axis=1)
 
     def add_output(self, name: str, tensor: Tensor, dtype: Any, shape: tuple[int, ...]) -> None:
         """Declare a tensor of shape [batch, *shape] as an output, cast to `dtype`."""
-        self.outputs.append(_description(name, dtype, shape))
+        self.outputs.append(self._description(name, dtype, shape))
         self.nodes.append(helper.make_node("Identity", [self.cast(tensor, dtype)], [name]))
+
+    def _stored_type(self, dtype: Any) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.float32 and dtype == np.float64 else dtype)
+
+    def _element_type(self, dtype: Any) -> int:
+        return helper.np_dtype_to_tensor_dtype(self._stored_type(dtype))
+
+    def _description(self, name: str, dtype: Any, shape: tuple[int, ...]) -> Any:
+        return helper.make_tensor_value_info(name, self._element_type(dtype), ["batch", *shape])
 
     def apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Apply a scalar function to each element of tensors, by translating its source."""
         if not any(isinstance(one, Tensor) for one in arguments):
             return function(*arguments)
-        if function in BUILT_IN:
-            return self(BUILT_IN[function], *map(_as_float, arguments))
+        if function in self._built_in:
+            return self(self._built_in[function], *map(_as_float, arguments))
         if function is power_of_two:  # ONNX cannot set a float's bits, but this power is exact
             return self("Pow", 2.0, *arguments)
         definition = syntax_of(function)
@@ -198,11 +215,3 @@ def _is_nearly(value: Any, neutral: float) -> bool:
 
 def _untranslatable(syntax: ast.AST) -> InputError:
     return InputError(f"ONNX cannot express `{ast.unparse(syntax)}`: export to .py instead")
-
-
-def _element_type(dtype: Any) -> int:
-    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-
-
-def _description(name: str, dtype: Any, shape: tuple[int, ...]) -> Any:
-    return helper.make_tensor_value_info(name, _element_type(dtype), ["batch", *shape])

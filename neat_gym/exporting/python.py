@@ -16,7 +16,9 @@ from neat_gym._internal.maths import clip
 from neat_gym.activations import FUNCTIONS, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT
+from neat_gym.agent.images import block_sums
+from neat_gym.agent.masks import MASK_KEY, flat_mask
+from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT, STAND_IN
 from neat_gym.agent.spaces import subscripts
 from neat_gym.exporting.source import source_of, with_dependencies
 from neat_gym.genome.genome import Genome, Link
@@ -44,7 +46,7 @@ class Policy:
         """Clear the memory: the values that delayed links read from the step before."""
         self.past = {memory}
 
-    def act(self, observation):
+    def act(self, {parameters}):
 {body}
 
 
@@ -53,11 +55,15 @@ class Policy:
 
 {constants}
 '''
+REQUIRING_MASK = [
+    "if mask is None:",
+    f"""    raise ValueError('this policy needs the legal moves: mask=info["{MASK_KEY}"]')""",
+]
 TERMS_PER_LINE = 2
 NUMBERS_PER_LINE = 4
 
 
-# These four functions are never called here. Their source is copied into the exported file.
+# These functions are never called here. Their source is copied into the exported file.
 
 
 def scaled(observed: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> np.ndarray:
@@ -65,6 +71,22 @@ def scaled(observed: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> np.n
     if np.isnan(inputs).any():
         raise ValueError("no action follows from an observation with NaN")
     return inputs
+
+
+def scaled_or_stood_in(
+    observed: np.ndarray, centre: np.ndarray, factor: np.ndarray, stand_in: np.ndarray
+) -> np.ndarray:
+    inputs = np.clip((observed - centre) * factor, -INPUT_LIMIT, INPUT_LIMIT)
+    return np.where(np.isnan(inputs), stand_in, inputs)
+
+
+def overruled(y: list[float], legal: np.ndarray, options: list[tuple[int, float]]) -> list[float]:
+    """Each option names the output that decides it, and a value that rules it out."""
+    y = list(y)
+    for is_legal, (output, if_illegal) in zip(legal, options, strict=True):
+        if not is_legal:
+            y[output] = if_illegal
+    return y
 
 
 def one_hot(values: np.ndarray, starts: list[int], counts: list[int]) -> np.ndarray:
@@ -109,10 +131,12 @@ def python_source(agent: Agent) -> str:
     call = Calls()
     matrices = agent.network.matrices
     body = [
+        *(REQUIRING_MASK if agent.interface.masks == "info" else []),
         *_input_lines(call, agent),
         "",
         *(_layer_lines(call, agent) if matrices else _graph_lines(call, agent.genome)),
         "",
+        *_mask_lines(call, agent),
         *_action_lines(call, agent),
     ]
     functions = []
@@ -123,10 +147,18 @@ def python_source(agent: Agent) -> str:
         else:
             constants.append(f"{name} = {_constant(value)}")
     arrays = {"CENTRE": agent.scaling[CENTRE], "FACTOR": agent.scaling[FACTOR]}
+    if len(agent.scaling) > STAND_IN:
+        arrays["STAND_IN"] = agent.scaling[STAND_IN]
+    if agent.interface.masks:
+        options = [
+            f"({output}, {_number(value)})" for output, value in agent.interface.options.tolist()
+        ]
+        constants.append(f"OPTIONS = {_list(options, NUMBERS_PER_LINE)}")
     arrays |= {f"WEIGHTS_{layer}": matrix for layer, matrix in enumerate(matrices, 1)}
     constants += [f"{name} = np.array({_array(array)})" for name, array in arrays.items()]
     return TEMPLATE.format(
         memory=repr({_variable(agent.genome, node): 0.0 for node in agent.genome.remembered}),
+        parameters="observation, mask=None" if agent.interface.masks else "observation",
         body=textwrap.indent("\n".join(body), " " * 8),
         functions="\n\n\n".join(functions),
         constants="\n".join(constants),
@@ -161,12 +193,18 @@ def _input_lines(call: Calls, agent: Agent) -> Iterator[str]:
     parts = []
     for part in agent.observations.parts:
         value = f"observation{subscripts(part.path)}"
-        if part.starts is None or part.counts is None:
+        if part.blocks is not None:
+            sums = call(block_sums, f"np.asarray({value})", str(part.blocks))
+            parts.append(f"{sums} / {part.divisor!r}")
+        elif part.starts is None or part.counts is None:
             parts.append(f"np.ravel({value})")
         else:
             parts.append(call(one_hot, value, str(part.starts.tolist()), str(part.counts.tolist())))
     yield f"x = np.concatenate({_list(parts, 1)}, dtype=float)"
-    yield f"x = {call(scaled, 'x', 'CENTRE', 'FACTOR')}"
+    if len(agent.scaling) > STAND_IN:
+        yield f"x = {call(scaled_or_stood_in, 'x', 'CENTRE', 'FACTOR', 'STAND_IN')}"
+    else:
+        yield f"x = {call(scaled, 'x', 'CENTRE', 'FACTOR')}"
 
 
 def _variable(genome: Genome, node: int) -> str:
@@ -209,6 +247,17 @@ def _layer_lines(call: Calls, agent: Agent) -> Iterator[str]:
     for layer in range(1, len(substrate.sizes)):
         result = "y" if layer == len(substrate.sizes) - 1 else "x"
         yield f"{result} = {call(softsign, call(weighted_sums, sources, f'WEIGHTS_{layer}'))}"
+
+
+def _mask_lines(call: Calls, agent: Agent) -> Iterator[str]:
+    """Statements that keep the outputs `y` to the legal moves."""
+    interface = agent.interface
+    if interface.masks == "observation":
+        parts = ", ".join(f"observation{subscripts(path)}" for path in interface.mask_paths)
+        yield f"mask = [{parts}] if mask is None else mask"
+    if interface.masks:
+        legal = call(flat_mask, "mask", repr(interface.choice_paths), "len(OPTIONS)")
+        yield f"y = {call(overruled, 'y', legal, 'OPTIONS')}"
 
 
 def _action_lines(call: Calls, agent: Agent) -> Iterator[str]:

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any
 
+from neat_gym._internal.fingerprint import names_used
+
 
 @functools.cache
 def source_of(function: Callable[..., Any]) -> str:
@@ -37,7 +39,7 @@ def with_dependencies(functions: Iterable[Callable[..., Any]]) -> dict[str, Any]
             return
         found[name] = value
         if isinstance(value, FunctionType):
-            for used in value.__code__.co_names:
+            for used in names_used(value.__code__):
                 if used in value.__globals__ and not isinstance(
                     value.__globals__[used], ModuleType
                 ):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-import numpy as np
 from numba.extending import intrinsic
 
 from neat_gym._internal.arrays import Floats
@@ -26,12 +25,8 @@ def _on_stack(context: Any) -> Any:
     return numba.types.CPointer(numba.float64)(), generate
 
 
-def _on_heap() -> Floats:
-    return np.empty(SCRATCH_SIZE)
-
-
-scratch: Callable[[], Floats] = _on_heap if numba.config.DISABLE_JIT else _on_stack
+scratch: Callable[[], Floats] = _on_stack
 """`scratch()` gives uninitialised floats, which last until the function that called it returns.
 
-In a kernel they are a bare pointer, which can be indexed but has no length and no slices.
+They are a bare pointer, which can be indexed but has no length and no slices.
 """

@@ -10,8 +10,8 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats, nan_last
 from neat_gym.errors import InputError
-from neat_gym.rollout.counting import CountingPlayer, Tally
-from neat_gym.rollout.episodes import Episodes, Played, Player
+from neat_gym.rollout.counting import Tally
+from neat_gym.rollout.episodes import Episodes, Played, Player, keeping
 from neat_gym.rollout.references import FEWEST_SAMPLES, References
 from neat_gym.rollout.renewal import Findings, Notify, Renewal
 from neat_gym.rollout.tracing import clearly_differ, same
@@ -73,8 +73,11 @@ class AuditedPlayer:
         audits_here: bool,
         workers_required: bool,
     ) -> None:
-        """`audits_here` is whether batches that were played in this process are audited too."""
-        self._here = CountingPlayer(here, tally)
+        """`audits_here` is whether batches that were played in this process are audited too.
+
+        `here` and `workers` must add what they play to `tally`.
+        """
+        self._here = here
         self._workers = workers
         self._references = references
         self._findings = findings
@@ -92,7 +95,8 @@ class AuditedPlayer:
             played, remote = self._play_once(episodes)
             best = int(nan_last(played.returns).argmax())
             is_due = schedule.is_due(played.returns[best])
-            cause = self._audit(episodes, played, best, remote, is_due)
+            with keeping(played):
+                cause = self._audit(episodes, played, best, remote, is_due)
             if cause is None:
                 break
             if cause is Cause.STATE:
@@ -108,7 +112,8 @@ class AuditedPlayer:
             if self._references and schedule.played >= REFERENCE_SPACING * schedule.last_reference:
                 schedule = schedule._replace(last_reference=schedule.played)
                 network = episodes.one(best).networks
-                self._references.add(network, episodes.scaling, episodes.step_limit)
+                with keeping(played):
+                    self._references.add(network, episodes.scaling, episodes.step_limit)
         self.schedule = schedule
         return played
 
@@ -116,9 +121,8 @@ class AuditedPlayer:
         """Also returns the workers, if it was they that played."""
         if self._workers is None or self._findings.renewal == Renewal.EACH_BATCH:
             return self._here.play(episodes), None
-        workers = CountingPlayer(self._workers, self._tally)
-        played = workers.play(episodes)
-        return played, workers if self._workers.played_elsewhere else None
+        played = self._workers.play(episodes)
+        return played, self._workers if self._workers.played_elsewhere else None
 
     def _audit(
         self, episodes: Episodes, played: Played, best: int, remote: Player | None, is_due: bool

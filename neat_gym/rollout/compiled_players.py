@@ -38,10 +38,11 @@ def compiled_player(
     local: LocalEnv, compiled: Compiled, threads: int = 1
 ) -> LanePlayer | MujocoPlayer:
     """`compiled` is the local environment, which may be renewed, or else its twin."""
+    pool = Threads(threads, local.meter)
     if isinstance(compiled, CompiledEnv):
-        return LanePlayer.of(local, compiled, threads)
+        return LanePlayer.of(local, compiled, pool)
     current_env: Any = local.use if compiled is local.env else _following(local, compiled)
-    return MujocoPlayer(current_env, Threads(threads))
+    return MujocoPlayer(current_env, pool)
 
 
 def _following(local: LocalEnv, twin: Any) -> Callable[[], CompiledMujocoEnv]:

@@ -1,14 +1,17 @@
 """The contract between those who want episodes played and those who play them."""
 
+import contextlib
 import functools
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from neat_gym._internal.arrays import Bools, Floats, Ints, shaped
+from neat_gym._internal.arrays import Bools, Floats, Ints
 from neat_gym._internal.jit import inline
+from neat_gym._internal.meter import BudgetSpent
 from neat_gym._internal.storage import State
+from neat_gym.agent.policy import restore_scaling
 from neat_gym.genome.genes import restore_one
 from neat_gym.network.batch import Networks
 from neat_gym.task import Outcomes
@@ -58,6 +61,8 @@ class Episodes(NamedTuple):
     approximate: bool = False
     """Whether to play the player's cheaper approximation of them, if it offers one."""
     sampling: Sampling = Sampling()
+    first_is_assured: bool = False
+    """Whether the first episode is played to its end even if the budget runs out."""
 
     @staticmethod
     def of(
@@ -116,6 +121,13 @@ class Played(NamedTuple):
     """The scaled inputs that `Episodes.sampling` asked for, by episode, sample and input.
     They are NaN where the episode had ended."""
 
+    @property
+    def size(self) -> int:
+        return len(self.returns)
+
+    def first(self, count: int) -> "Played":
+        return Played._make(column[:count] for column in self)
+
     @staticmethod
     def blank(episodes: Episodes) -> "Played":
         """What these episodes leave if they are dropped."""
@@ -138,6 +150,40 @@ class Played(NamedTuple):
             self.steps.reshape(n_networks, -1),
             self.terminated.reshape(n_networks, -1),
         )
+
+
+def play_in_parts(episodes: Episodes, play_from: Callable[[int], Played]) -> Played:
+    """`play_from(first)` plays one or more of the episodes, from that one on."""
+    parts = []
+    first = 0
+    try:
+        while first < episodes.size:
+            parts.append(play_from(first))
+            first += parts[-1].size
+    except BudgetSpent as spent:
+        parts += [spent.played] if spent.played else []
+        spent.played = Played.joined(parts) if parts else None
+        raise
+    return parts[0] if len(parts) == 1 else Played.joined(parts)
+
+
+@contextlib.contextmanager
+def keeping(played: Played) -> Iterator[None]:
+    """If the budget ends in this block, which checks a batch, the caller still gets the batch."""
+    try:
+        yield
+    except BudgetSpent as spent:
+        spent.played = played
+        raise
+
+
+class Ending(NamedTuple):
+    """One episode's entries in `Played`."""
+
+    total: float
+    steps: int
+    terminated: bool
+    cut: bool
 
 
 class Trace(NamedTuple):
@@ -165,9 +211,4 @@ def restore_policy(state: State, like: Networks) -> tuple[Networks, Floats]:
     """A saved "genome" and "scaling", which must fit `like`: other networks of the same run."""
     genome = restore_one(state["genome"], like.genomes.n_inputs, like.genomes.n_outputs)
     network = like.with_genomes(genome)
-    return network, shaped(state["scaling"], 2, network.wiring.n_inputs)
-
-
-def as_reward(reward: Any) -> float:
-    """Environments often pay an array of one element."""
-    return float(reward.item() if type(reward) is np.ndarray else reward)
+    return network, restore_scaling(state["scaling"], network.wiring.n_inputs)

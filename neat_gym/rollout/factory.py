@@ -1,7 +1,7 @@
 """Turning what a user names into an environment."""
 
 import contextlib
-import dataclasses
+import functools
 import inspect
 import json
 import os
@@ -13,23 +13,27 @@ from typing import Any
 
 import cloudpickle
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 
 from neat_gym.agent.champion_file import TrainedOn
-from neat_gym.errors import InputError, install_hint
+from neat_gym.errors import InputError
+from neat_gym.rollout.ids import full_id, loaded_spec
 
 Env = gym.Env[Any, Any]
-EnvLike = str | Callable[..., Env] | Env
-"""A Gymnasium id, `"my_env.py:MyEnv"`, a class or function that makes one, or one ready made."""
+EnvLike = str | EnvSpec | Callable[..., Env] | Env
+"""What `gym.make` takes, `"my_env.py:MyEnv"`, a class or function, or an environment ready made."""
 
 
 class EnvFactory:
     """Makes copies of one environment, here or, once pickled, on a worker."""
 
     def __init__(self, env: EnvLike, keywords: Mapping[str, Any] | None = None) -> None:
+        env = _spelled_out(env)
         self.keywords = _checked(keywords)
         self.ready_made = isinstance(env, gym.Env)
         self.label = _label(env)
+        self.skips_normalisers = False
+        """Whether `NormalizeObservation` wrappers are made to pass observations on as they are."""
         self._maker: EnvSpec | Callable[..., Env]
         if isinstance(env, gym.Env):
             if self.keywords:
@@ -38,7 +42,9 @@ class EnvFactory:
         elif isinstance(env, str) and ".py:" in env:
             self._maker = _from_file(*env.rsplit(":", 1))
         elif isinstance(env, str):
-            self._maker = _registered(env)
+            self._maker = loaded_spec(env)
+        elif isinstance(env, EnvSpec):
+            self._maker = functools.partial(gym.make, env, disable_env_checker=True)
         elif callable(env):
             self._maker = env
         else:
@@ -54,12 +60,17 @@ class EnvFactory:
 
     @staticmethod
     def recall(
-        trained: TrainedOn | None, env: EnvLike | None, keywords: Mapping[str, Any] | None = None
+        trained: TrainedOn | None,
+        env: EnvLike | None,
+        keywords: Mapping[str, Any] | None = None,
+        option: str = "env",
     ) -> "EnvFactory":
         """`env` if the user gave one, else the environment that a file names, if that is safe.
 
-        If it is the one trained on, it gets the same keywords, with `keywords` on top.
+        If it is the one trained on, it gets the same keywords, with `keywords` on top. `option` is
+        what errors call `env`.
         """
+        flag = f"--{option.replace('_', '-')}"
         if env is None and trained is not None and trained.replays_alone:
             env = trained.id
         if env is None:
@@ -68,18 +79,19 @@ class EnvFactory:
             if trained.id is None:
                 raise InputError(
                     "this was trained on a class or function, not on a Gymnasium id: "
-                    "name it again with --env (env= in Python)"
+                    f"name it again with {flag} ({option}= in Python)"
                 )
             raise InputError(
                 f"this names the environment {trained.id!r}, and making it would import a module. "
-                "If you trust that module, pass the environment with --env (env= in Python)"
+                f"If you trust it, pass it again: {flag} {trained.id} ({option}= in Python)"
             )
+        env = _spelled_out(env)
         keywords = _checked(keywords)
         if trained is not None and not isinstance(env, gym.Env) and _name(env) == trained.name:
             missing = sorted(set(trained.unsaved_keywords) - keywords.keys())
             if missing:
                 raise InputError(
-                    f"a file cannot hold the keyword {missing[0]!r}: give it again in env_args"
+                    f"a file cannot hold the keyword {missing[0]!r}: give it again in {option}_args"
                 )
             keywords = trained.keywords | keywords
         return EnvFactory(env, keywords)
@@ -126,8 +138,13 @@ class EnvFactory:
                 raise InputError(f"{self.label} has no {space}")
         if not _takes(env.unwrapped.reset, "seed"):
             raise InputError(
-                f"{self.label} follows the old Gym API: Gymnasium's is reset(*, seed, options)"
+                f"{self.label} follows the old Gym API. Change its `def reset` to\n"
+                "  def reset(self, *, seed=None, options=None):\n"
+                "      super().reset(seed=seed)\n"
+                "and end it with `return observation, {}`"
             )
+        if self.skips_normalisers:
+            _switch_off_normalisers(env)
         if render_mode is not None and env.render_mode is None:
             # A function with no keywords can still draw: most read this as they render.
             env.unwrapped.render_mode = render_mode
@@ -143,30 +160,25 @@ class EnvFactory:
             raise InputError(f"cannot make {self.label} with {keywords}: {reason}") from error
 
 
+def _switch_off_normalisers(env: Env) -> None:
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.NormalizeObservation):
+            env.update_running_mean = False
+            env.obs_rms.mean[...] = 0.0
+            env.obs_rms.var[...] = 1.0
+            env.epsilon = 0.0
+        env = env.env
+
+
 def _checked(keywords: Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(keywords, Mapping | None):
         raise InputError(f"env_args must be a dict of keywords, got {keywords!r}")
     return dict(keywords or {})
 
 
-def _registered(env_id: str) -> EnvSpec:
-    """The id's spec with its class in hand, so that a worker needs no registry."""
-    module, _, name = env_id.rpartition(":")
-    try:
-        if module:
-            __import__(module)
-        spec = gym.spec(name)
-        creator: Any = spec.entry_point
-        if isinstance(creator, str):
-            creator = load_env_creator(creator)
-    except gym.error.DependencyNotInstalled as error:
-        extra = next((extra for extra in ("box2d", "mujoco") if extra in str(error).lower()), None)
-        reason = f"{env_id} needs {extra}. {install_hint(extra)}" if extra else f"{env_id}: {error}"
-        raise InputError(reason) from error
-    except (gym.error.Error, ImportError) as error:
-        hint = " Name the class too, as in my_env.py:MyEnv" if env_id.endswith(".py") else ""
-        raise InputError(f"unknown environment {env_id!r}: {error}{hint}") from error
-    return dataclasses.replace(spec, entry_point=creator)
+def _spelled_out(env: EnvLike) -> EnvLike:
+    """An id with its version, so that a later release of its package cannot change the task."""
+    return full_id(env) if isinstance(env, str) and ".py:" not in env else env
 
 
 def _takes(function: Any, keyword: str) -> bool:
@@ -175,6 +187,8 @@ def _takes(function: Any, keyword: str) -> bool:
 
 
 def _label(env: EnvLike) -> str:
+    if isinstance(env, EnvSpec):
+        return env.id
     return env if isinstance(env, str) else str(getattr(env, "__name__", type(env).__name__))
 
 
@@ -197,7 +211,7 @@ def local_registrations() -> list[bytes]:
     for name, spec in gym.registry.items():
         if not isinstance(spec.entry_point, str) or spec.entry_point.startswith("__main__:"):
             with contextlib.suppress(Exception):  # it may well have nothing to do with this run
-                pickled.append(cloudpickle.dumps(_registered(name)))
+                pickled.append(cloudpickle.dumps(loaded_spec(name)))
     return pickled
 
 

@@ -16,7 +16,8 @@ from neat_gym.rollout.tracing import Tracer, same
 from neat_gym.rollout.wrappers import ADDED_BY_MAKE, RECORDERS, layers, updating_normalisers
 
 QUICK_TO_MAKE = 0.02
-"""Seconds. A slower environment is renewed only for state that has shown an effect."""
+"""Seconds. A slower environment is renewed only for state that has shown an effect. The clock may
+decide that, because it then changes no result."""
 
 
 class Inspection(NamedTuple):
@@ -54,19 +55,19 @@ def inspect_state(tracer: Tracer, episode: Episodes, thorough: bool) -> Inspecti
         repeatable = same(tracer.trace_in_new_env(episode), first)
         repeatable &= _generators(_attributes(local.env)) == _generators(attributes)
     # A recording or a window would start over with each instance.
-    is_cheap = local.seconds_to_make < QUICK_TO_MAKE and local.env.render_mode is None
+    may_renew_often = local.env.render_mode is None
 
     if has_normaliser(local.env):
         renewal = Renewal.EACH_SERIES
     elif not repeatable:
         renewal = Renewal.NEVER  # noise hides whatever else a replay might show
-    elif (not repeats and (attributes_outlive or not is_cheap)) or (
+    elif (not repeats and (attributes_outlive or not may_renew_often)) or (
         thorough and _differs_later(tracer, episode, first, attributes_outlive)
     ):
         renewal = Renewal.EACH_BATCH
-    elif is_cheap and (reuses_world or not repeats):
+    elif may_renew_often and (reuses_world or not repeats):
         renewal = Renewal.EACH_SERIES
-    elif is_cheap and attributes_outlive:
+    elif may_renew_often and attributes_outlive and local.seconds_to_make < QUICK_TO_MAKE:
         renewal = Renewal.EACH_CHUNK
     else:
         renewal = Renewal.NEVER

@@ -31,10 +31,10 @@ FEWEST_EPISODES_A_THREAD = 8
 class LanePlayer:
     """Plays a `CompiledEnv` in compiled lanes, on several threads when there is enough to do."""
 
-    def __init__(self, current_env: Callable[[], Any], threads: int = 1) -> None:
+    def __init__(self, current_env: Callable[[], Any], threads: Threads | None = None) -> None:
         """`current_env` gives the `CompiledEnv` whose starts and parameters each batch uses."""
         self._current_env = current_env
-        self._threads = Threads(threads)
+        self._threads = threads or Threads()
         env = current_env()
         self._actions = Actions(env.action_space)
         self._is_built_in = is_built_in(env)
@@ -43,13 +43,13 @@ class LanePlayer:
         self._world = env.new_world()
         self._idle_lanes: dict[int, Lanes] = {}
         self._episode_length = float(STEPS_WORTH_DENSE)
-        self._calls = ShortCalls(FIRST_STEPS_A_CALL, fewest_steps=LANES)
+        self._calls = ShortCalls(FIRST_STEPS_A_CALL, LANES, self._threads.meter)
         # A success test, or a deterministic task, comes back to the same starts every generation.
         # A user's `start` is called each time, since it may depend on the episodes before.
         self._start_columns = functools.lru_cache(16 if self._is_built_in else 0)(self._make_starts)
 
     @staticmethod
-    def of(local: LocalEnv, compiled: CompiledEnv, threads: int = 1) -> "LanePlayer":
+    def of(local: LocalEnv, compiled: CompiledEnv, threads: Threads) -> "LanePlayer":
         """`compiled` is the local environment, which may be renewed, or else its twin."""
         return LanePlayer(local.use if compiled is local.env else lambda: compiled, threads)
 
@@ -77,7 +77,7 @@ class LanePlayer:
         played = Played.blank(episodes)
 
         play_share = functools.partial(self._play_share, policies, schedule, played, dense)
-        self._threads.run(play_share, threads, schedule.end)
+        self._threads.run(play_share, threads, schedule.end, played)
         if count > 1 and episodes.step_limit > 1:
             self._episode_length = int(played.steps.sum()) / count
         return played

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 from gymnasium.utils import EzPickle
 
+from neat_gym._internal.meter import Meter
+from neat_gym._internal.watchdog import Stuck
 from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.isolation import generators_were_used, isolated, seed_generators
 from neat_gym.rollout.wrappers import peel
@@ -27,8 +29,11 @@ class LocalEnv:
     env: Env
     """The same, without the wrappers that `gym.make` adds."""
 
-    def __init__(self, factory: EnvFactory, seed: int = USUAL_SEED) -> None:
+    def __init__(
+        self, factory: EnvFactory, seed: int = USUAL_SEED, meter: Meter | None = None
+    ) -> None:
         self._factory = factory
+        self.meter = meter or Meter()
         self.seconds_to_make = math.inf
         self.draws_when_made = False
         """Whether making it uses the global generators."""
@@ -41,6 +46,12 @@ class LocalEnv:
         """The environment to play in."""
         self._is_new = False
         return self.env
+
+    @contextlib.contextmanager
+    def running(self, exclusive: bool = True) -> Iterator[None]:
+        """Run the environment's code: `isolated`, and with the watchdog waiting for its answers."""
+        with self.meter.waiting("the environment"), isolated(exclusive):
+            yield
 
     def renew(self, seed: int = USUAL_SEED) -> None:
         """Have a new instance, if one can be had. `seed` is for the global generators."""
@@ -103,7 +114,7 @@ class LocalEnv:
         self.renew()
 
     def _make(self, seed: int, render_mode: str | None = None) -> None:
-        with isolated():
+        with self.running():
             seed_generators(seed)
             began = time.perf_counter()
             self.made = self._factory.make(render_mode)
@@ -120,7 +131,7 @@ class LocalEnv:
         if self._is_open and not self._factory.ready_made:
             self._is_open = False
             # Games often end `close` with `sys.exit()`.
-            with isolated(), contextlib.suppress(SystemExit):
+            with self.running(), contextlib.suppress(SystemExit, Stuck):
                 self.made.close()
 
 

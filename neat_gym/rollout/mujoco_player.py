@@ -36,7 +36,7 @@ class MujocoPlayer:
         self._threads = threads
         self._actions = Actions(current_env().action_space)
         self._idle_simulations: list[Simulation] = []
-        self._calls = ShortCalls(first_steps=1, fewest_steps=1)
+        self._calls = ShortCalls(first_steps=1, fewest_steps=1, meter=threads.meter)
 
     def approximation(self) -> "MujocoPlayer | None":
         """A player of the same episodes on cheaper physics. It uses this player's threads."""
@@ -72,7 +72,7 @@ class MujocoPlayer:
             self._calls.repeat(play, engine, policies, queue, slots, played, thread)
 
         with timers_off():
-            self._threads.run(play_share, threads, queue.end)
+            self._threads.run(play_share, threads, queue.end, played)
         self._idle_simulations = simulations
         _drop_after_winner(played, episodes)
         return played

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from neat_gym.rollout.episodes import Episodes, Played, Player
-from neat_gym.rollout.isolation import isolated, seed_generators
+from neat_gym.rollout.episodes import Episodes, Played, Player, play_in_parts
+from neat_gym.rollout.isolation import seed_generators
 from neat_gym.rollout.local_env import LocalEnv
 
 Notify = Callable[[str], None]
@@ -90,9 +90,11 @@ class RenewingPlayer:
     def play(self, episodes: Episodes) -> Played:
         renewal = self._findings.renewal
         if renewal == Renewal.EACH_SERIES:
-            bounds = self._findings.series_bounds(episodes)
-            series = (episodes.part(range(*ends)) for ends in itertools.pairwise(bounds))
-            return Played.joined([self._in_new_env.play(one) for one in series])
+            ends = dict(itertools.pairwise(self._findings.series_bounds(episodes)))
+            return play_in_parts(
+                episodes,
+                lambda first: self._in_new_env.play(episodes.part(range(first, ends[first]))),
+            )
         if renewal == Renewal.EACH_CHUNK:
             self._local.renew()
         elif renewal == Renewal.EACH_BATCH:
@@ -113,7 +115,8 @@ def _age_to_start_at(episodes: Episodes) -> int:
 
 def skip_episodes(local: LocalEnv, count: int) -> None:
     """Reset without playing. That moves on an episode counter, or a generator of its own."""
-    with isolated():
+    with local.running():
         seed_generators(0)
         for seed in range(count):
             local.use().reset(seed=seed)
+            local.meter.advance(0)

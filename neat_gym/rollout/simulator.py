@@ -1,28 +1,25 @@
 """Opening an environment, and choosing its players."""
 
 import contextlib
-import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.processes import usable_cores
 from neat_gym._internal.storage import State
+from neat_gym.agent.interface import Interface
 from neat_gym.errors import InputError, whole_number
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.approximating import with_approximation
 from neat_gym.rollout.audit import AuditedPlayer, AuditSchedule, Workers
 from neat_gym.rollout.compiled_players import dependable_form, opened_player
 from neat_gym.rollout.counting import CountingPlayer, Tally
-from neat_gym.rollout.env_info import EnvInfo, Spaces
-from neat_gym.rollout.episodes import Episodes, LocalPlayer, Player, Start
+from neat_gym.rollout.env_info import EnvInfo
+from neat_gym.rollout.episodes import Ending, LocalPlayer, Player, Start
 from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.gym_player import GymPlayer, Policy, play_episode
-from neat_gym.rollout.isolation import isolated
 from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.references import References
 from neat_gym.rollout.renewal import Findings, NewEnvPlayer, Notify, Renewal, RenewingPlayer
@@ -56,15 +53,17 @@ class Simulator:
         factory: EnvFactory,
         workers: int | None = None,
         executor: Executor | None = None,
-        trained_with: Spaces | None = None,
+        trained_with: Interface | None = None,
         notes: Notes = WARNINGS_ONLY,
+        tally: Tally | None = None,
+        reduce_images: bool = True,
     ) -> None:
         self.factory = factory
         self.notify = notes.warn
         self.inform = notes.inform
         self.approximation: str | None = None
         """What `fast` does with `Episodes.approximate`, in words. None if it has no cheaper way."""
-        self.tally = Tally()
+        self.tally = tally or Tally()
         self.findings = Findings()
         if workers is not None:
             workers = whole_number("workers", workers, 1, MAX_WORKERS)
@@ -74,9 +73,9 @@ class Simulator:
         if executor is not None or (workers or 1) > 1:
             factory.require_copies()
         with contextlib.ExitStack() as self._cleanup:
-            self._local = LocalEnv(factory)
+            self._local = LocalEnv(factory, meter=self.tally.meter)
             self._cleanup.callback(self._local.close)
-            self.info = EnvInfo.of(self._local, factory, trained_with)
+            self.info = EnvInfo.of(self._local, factory, trained_with, reduce_images)
             self._choose_players(workers, executor)
             self._cleanup = self._cleanup.pop_all()
 
@@ -89,21 +88,21 @@ class Simulator:
         local = self._local
         info = self.info
         compiled = dependable_form(local, self.tally)
-        self._gym_player = GymPlayer(local, info.observations, info.actions, for_search=False)
+        self._gym_player = GymPlayer(local, info.interface, for_search=False)
         real: LocalPlayer = self._gym_player
-        here: Player = GymPlayer(local, info.observations, info.actions, for_search=True)
+        here: Player = GymPlayer(local, info.interface, for_search=True)
         if compiled is not None:
             opened = opened_player(local, compiled, workers or usable_cores())
             here = player = self._cleanup.enter_context(opened)
             real = player if compiled is local.env else real
 
         here, self.approximation = with_approximation(here)
+        here = CountingPlayer(here, self.tally)
         self._needs_checks = compiled is None or not is_built_in(compiled)
         self.fast_is_exact = not self._needs_checks and compiled is local.env
         """If so, what the search has measured need not be confirmed."""
-        self.exact: Player = CountingPlayer(
-            real if self.fast_is_exact else NewEnvPlayer(real, local), self.tally
-        )
+        counted = CountingPlayer(real, self.tally)
+        self.exact: Player = counted if self.fast_is_exact else NewEnvPlayer(counted, local)
         self._references = References(Tracer(local, real, self.tally), self.findings, self.notify)
         here = RenewingPlayer(here, local, self.findings) if self._needs_checks else here
         self._audited = AuditedPlayer(
@@ -117,7 +116,7 @@ class Simulator:
             workers_required=workers is not None or executor is not None,
         )
         is_audited = self._needs_checks or executor is not None
-        self.fast: Player = self._audited if is_audited else CountingPlayer(here, self.tally)
+        self.fast: Player = self._audited if is_audited else here
 
     def _choose_workers(
         self, here: Player, workers: int | None, executor: Executor | None, compiled: bool
@@ -127,11 +126,13 @@ class Simulator:
             return None  # lanes have threads of their own
 
         def start() -> WorkerPlayer:
-            spec = worker_spec(self.factory, self.info.spaces, compiled)
-            return WorkerPlayer(spec, self.findings, count, executor)
+            spec = worker_spec(self.factory, self.info.interface, compiled)
+            return WorkerPlayer(spec, self.findings, self.tally, count, executor)
 
         by_default = workers is None and executor is None
-        chosen: Workers = WorkersWherePaying(here, start, self.notify) if by_default else start()
+        chosen: Workers = (
+            WorkersWherePaying(here, start, self.findings, self.notify) if by_default else start()
+        )
         self._cleanup.callback(chosen.close)
         return chosen
 
@@ -159,46 +160,34 @@ class Simulator:
         self._references.forget()
         self._audited.schedule = AuditSchedule()
 
-    def play_policy(self, act: Policy, start: Start, step_limit: int) -> None:
+    @property
+    def seconds_to_renew(self) -> float:
+        renews = self._local.can_renew and not self.fast_is_exact
+        return self._local.seconds_to_make if renews else 0.0
+
+    @property
+    def has_signs_of_drift(self) -> bool:
+        """What is known without playing: it has drifted, or keeps state and cannot be renewed."""
+        return self.findings.has_drifted or self._local.has_early_copy
+
+    @property
+    def has_seen_mask(self) -> bool:
+        """In a probe or a score. Those are the same however many workers there are."""
+        return self._gym_player.has_seen_mask
+
+    def play_policy(self, act: Policy, start: Start, step_limit: int) -> Ending:
         """One episode of the real environment, in this process."""
         if self.findings.renewal != Renewal.NEVER:
             self._local.renew(start.seed)
-        with isolated():
-            self.tally.add(1, play_episode(self._local.use(), act, start, step_limit).steps)
-
-    def play_within(self, episodes: Episodes, seconds: float) -> Floats:
-        """As `exact` would, but only as many of one network's episodes as end in time.
-
-        There is no time to look for drift, so there are none if there are signs of it.
-        """
-        deadline = time.monotonic() + seconds
-        slow_to_make = self._local.can_renew and self._local.seconds_to_make > seconds
-        may_have_drifted = self.findings.has_drifted or self._local.has_early_copy
-        if slow_to_make or may_have_drifted:
-            return np.empty(0)
-        self._local.renew(episodes.starts[0].seed)
-        actor = self._gym_player.actor(episodes)
-
-        def act(observation: Any) -> Any:
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            self.tally.steps += 1
-            return actor.act(observation)
-
-        returns = []
-        with isolated(), contextlib.suppress(TimeoutError):
-            for start in episodes.starts:
-                actor.reset()
-                ending = play_episode(self._local.use(), act, start, episodes.step_limit)
-                if ending.cut and self.info.step_limit is None:
-                    break
-                returns.append(ending.total)
-        self.tally.episodes += len(returns)
-        return np.array(returns)
+        with self._local.running():
+            return self.tally.count_one(
+                lambda limit: play_episode(self._local, act, start, limit), step_limit
+            )
 
     def state(self) -> State:
         return {
-            "tally": vars(self.tally).copy(),
+            "tally": self.tally.state(),
+            "has_seen_mask": self.has_seen_mask,
             "findings": vars(self.findings).copy(),
             "audits": self._audited.schedule._asdict(),
             "references": self._references.state(),
@@ -206,7 +195,8 @@ class Simulator:
 
     def restore(self, state: State, like: Networks) -> None:
         """`like` are networks of the same run. The players hold these objects, so they stay."""
-        self.tally.set(Tally(**state["tally"]).counts())
+        self.tally.restore(state["tally"])
+        self._gym_player.has_seen_mask |= state["has_seen_mask"]
         vars(self.findings).update(vars(Findings(**state["findings"])))
         self.findings.renewal = Renewal(self.findings.renewal)
         self._audited.schedule = AuditSchedule(**state["audits"])
@@ -216,7 +206,8 @@ class Simulator:
     def off_the_record(self, like: Networks) -> Iterator[None]:
         """Play episodes that leave no mark on the run's state, so that it resumes exactly."""
         before = self.state()
-        yield
+        with self.tally.meter.not_enforcing():
+            yield
         self.restore(before, like)
 
     def close(self) -> None:

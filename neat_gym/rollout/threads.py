@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from neat_gym._internal.arrays import Ints
+from neat_gym._internal.meter import BudgetSpent, Meter, result_of
+from neat_gym.rollout.episodes import Played
 
 SECONDS_A_CALL = 0.02
 MOST_GROWTH = 4
@@ -16,21 +18,27 @@ class Threads:
     """The calling thread and a pool of others, which is started when it is first needed.
     A compiled player runs each batch on them."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int = 1, meter: Meter | None = None) -> None:
         self.count = count
+        self.meter = meter or Meter()
         self._pool: ThreadPoolExecutor | None = None
 
-    def run(self, play_share: Callable[[int], None], threads: int, end: Ints) -> None:
+    def run(
+        self, play_share: Callable[[int], None], threads: int, end: Ints, played: Played
+    ) -> None:
         """Call `play_share` with each thread's number. They play the episodes before `end[0]`."""
-        if threads == 1:
-            play_share(0)
-            return
-        self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
         try:
-            others = [self._pool.submit(play_share, thread) for thread in range(1, threads)]
+            others = []
+            if threads > 1:
+                self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
+                others = [self._pool.submit(play_share, thread) for thread in range(1, threads)]
             play_share(0)
             for other in others:
-                other.result()
+                result_of(other)
+        except BudgetSpent as spent:
+            has_ended = [*(played.terminated | played.cut).tolist(), False]
+            spent.played = played.first(has_ended.index(False))
+            raise
         finally:
             end[0] = 0  # after Ctrl-C, this is what stops the other threads
 
@@ -43,7 +51,8 @@ class ShortCalls:
     """Learns how many steps a kernel plays in about 20 ms, since Ctrl-C waits for it to return.
     Each compiled player has one."""
 
-    def __init__(self, first_steps: int, fewest_steps: int) -> None:
+    def __init__(self, first_steps: int, fewest_steps: int, meter: Meter) -> None:
+        self._meter = meter
         self._steps = first_steps
         self._fewest_steps = fewest_steps
 
@@ -52,6 +61,7 @@ class ShortCalls:
         steps = self._steps
         began = time.perf_counter()
         while not play(*arguments, steps):
+            self._meter.advance(steps)
             now = time.perf_counter()
             growth = min(MOST_GROWTH, SECONDS_A_CALL / (now - began))
             steps = max(self._fewest_steps, int(steps * growth))

@@ -7,7 +7,6 @@ import numpy as np
 from neat_gym._internal.arrays import Floats
 from neat_gym.rollout.counting import Tally
 from neat_gym.rollout.episodes import Episodes, LocalPlayer, Trace
-from neat_gym.rollout.isolation import isolated
 from neat_gym.rollout.local_env import LocalEnv
 
 CLEAR_DIFFERENCE = 5.0
@@ -23,10 +22,11 @@ class Tracer:
         self._player = player
 
     def trace(self, episode: Episodes) -> Trace:
-        with isolated():
-            trace = self._player.trace(episode)
-        self.tally.add(1, trace.steps)
-        return trace
+        with self.local.running():
+            return self.tally.count_one(
+                lambda limit: self._player.trace(episode._replace(step_limit=limit)),
+                episode.step_limit,
+            )
 
     def trace_in_new_env(self, episode: Episodes) -> Trace:
         self.local.renew()

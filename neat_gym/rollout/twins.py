@@ -10,6 +10,7 @@ from gymnasium.envs.registration import load_env_creator
 from neat_gym._internal.arrays import Floats
 from neat_gym.compiled import CompiledEnv, CompiledMujocoEnv
 from neat_gym.compiled.mujoco_library import divergence_unreported, has_callbacks, is_supported
+from neat_gym.compiled.physics import BUILT_IN_PACKAGE
 from neat_gym.rollout.counting import Tally
 from neat_gym.rollout.factory import Env
 from neat_gym.rollout.isolation import isolated, seed_generators
@@ -18,7 +19,6 @@ from neat_gym.rollout.stock import edited_code
 Compiled = CompiledEnv | CompiledMujocoEnv
 
 TWIN_NAMESPACE = "NeatGymTwin"
-BUILT_IN_PACKAGE = "neat_gym_envs."
 COMPARED_STEPS = 40
 NOT_PARAMETERS = {
     "spec",
@@ -42,9 +42,10 @@ def compiled_form(env: Env, tally: Tally | None = None) -> Compiled | None:
     if env.render_mode == "human":
         return None
     if isinstance(env, CompiledEnv):
-        return None if _overrides(env, CompiledEnv) else env
+        return None if _overrides(env, CompiledEnv) or env.physics.runs_as_python else env
     if isinstance(env, CompiledMujocoEnv):
         is_plain = not _overrides(env, CompiledMujocoEnv) and not has_callbacks()
+        is_plain &= not env.rules.runs_as_python
         return env if is_plain and not _start_changes_task(env) else None
     kind = type(env)
     spec = gym.registry.get(f"{TWIN_NAMESPACE}/{kind.__name__}-v0")

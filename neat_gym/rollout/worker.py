@@ -11,9 +11,7 @@ from typing import NamedTuple
 import cloudpickle
 import gymnasium as gym
 
-from neat_gym._internal.processes import at_worker_exit, worker_flags
-from neat_gym.agent.actions import Actions
-from neat_gym.agent.observations import Observations
+from neat_gym._internal.processes import at_worker_exit, worker_flags, worker_meter
 from neat_gym.rollout.approximating import with_approximation
 from neat_gym.rollout.compiled_players import compiled_player
 from neat_gym.rollout.episodes import Episodes, Played, Player
@@ -36,7 +34,7 @@ class WorkerSpec(NamedTuple):
     token: str
     """Tells one run's environment from another's."""
     pickled_factory: bytes
-    pickled_spaces: bytes
+    pickled_interface: bytes
     pickled_registrations: list[bytes]
     compiled: bool
     parent: tuple[int, str]
@@ -52,11 +50,9 @@ class _OpenEnv:
         self.id = secrets.token_hex(8)
         for registration in map(cloudpickle.loads, spec.pickled_registrations):
             gym.registry.setdefault(registration.id, registration)
-        observation_space, action_space = cloudpickle.loads(spec.pickled_spaces)
-        self.local = LocalEnv(cloudpickle.loads(spec.pickled_factory))
-        self._gym_player = GymPlayer(
-            self.local, Observations(observation_space), Actions(action_space), for_search=True
-        )
+        self.local = LocalEnv(cloudpickle.loads(spec.pickled_factory), meter=worker_meter)
+        interface = cloudpickle.loads(spec.pickled_interface)
+        self._gym_player = GymPlayer(self.local, interface, for_search=True)
         self._player: Player = self._gym_player
         compiled = compiled_form(self.local.env) if spec.compiled else None
         if compiled is not None:

@@ -1,21 +1,25 @@
 """Spreading episodes over workers. Seeds are fixed beforehand, so no result depends on how."""
 
+import bisect
 import contextlib
 import dataclasses
+import itertools
 import math
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 
-from neat_gym._internal.processes import N_FLAGS, pool_flags, process_pool, stop_pool
+from neat_gym._internal.meter import BudgetSpent, is_done_soon
+from neat_gym._internal.processes import N_FLAGS, pool_flags, pool_steps, process_pool, stop_pool
+from neat_gym.agent.interface import Interface
 from neat_gym.errors import InputError
 from neat_gym.rollout import worker
-from neat_gym.rollout.env_info import Spaces
-from neat_gym.rollout.episodes import Episodes, Played, Player
+from neat_gym.rollout.counting import CountingPlayer, Tally
+from neat_gym.rollout.episodes import Episodes, Played, Player, play_in_parts
 from neat_gym.rollout.factory import EnvFactory, local_registrations
 from neat_gym.rollout.isolation import generators_were_used, keeping_generators, seed_generators
 from neat_gym.rollout.renewal import Findings, Notify
@@ -24,17 +28,22 @@ ATTEMPTS = 4
 SECONDS_BEFORE_STARTING = 1.0
 """Starting workers takes about this long, so a shorter run is better off without them."""
 SECONDS_WORTH_A_CHUNK = 0.002
+SECONDS_A_PART = 0.25
+"""Until workers are ready, a batch is played here in parts of about this length."""
+SECONDS_WORTH_A_MESSAGE = 0.05
+"""Slower series are sent and returned chunk by chunk, so that a stopped batch keeps some."""
 MOST_BROADCAST_BYTES = 2**22
 """Of genes, over all workers. Above this each gets only the networks that it plays."""
 SECONDS_FOR_RELEASING = 2.0
 """After this, what a busy executor still has open is closed by its next run or when it exits."""
+Value = TypeVar("Value")
 
 
 class WorkerDeath(RuntimeError):
     """Workers keep dying."""
 
 
-def worker_spec(factory: EnvFactory, spaces: Spaces, compiled: bool) -> worker.WorkerSpec:
+def worker_spec(factory: EnvFactory, interface: Interface, compiled: bool) -> worker.WorkerSpec:
     try:
         pickled = cloudpickle.dumps(factory)
     except Exception as error:
@@ -44,15 +53,25 @@ def worker_spec(factory: EnvFactory, spaces: Spaces, compiled: bool) -> worker.W
     return worker.WorkerSpec(
         secrets.token_hex(8),
         pickled,
-        cloudpickle.dumps(spaces),
+        cloudpickle.dumps(interface),
         local_registrations(),
         compiled,
         worker.this_process(),
     )
 
 
+@dataclasses.dataclass
+class _Call:
+    """A function, as a player."""
+
+    play: Callable[[Episodes], Played]
+
+
 class WorkerPlayer:
-    """Has other players play: on the user's executor, or else in processes of its own."""
+    """Has other players play: on the user's executor, or else in processes of its own.
+
+    It adds what they play to `tally`.
+    """
 
     played_elsewhere = True
 
@@ -60,18 +79,22 @@ class WorkerPlayer:
         self,
         spec: worker.WorkerSpec,
         findings: Findings,
+        tally: Tally,
         workers: int,
         executor: Executor | None = None,
     ) -> None:
         self._spec = spec
         self._findings = findings
+        self._meter = tally.meter
+        self._counted = CountingPlayer(_Call(self._play), tally, findings.series_bounds)
         self._workers = workers
         self._users_executor = executor
         self._own_pool: Executor | None = None
         self._open_envs: set[str] = set()
         """Those that workers hold, by id."""
         self._has_submitted = False
-        self._series_seconds = SECONDS_WORTH_A_CHUNK
+        self._pool_steps = 0
+        self._series_seconds = SECONDS_WORTH_A_MESSAGE
 
     def _executor(self) -> Executor:
         self._has_submitted = True
@@ -85,6 +108,9 @@ class WorkerPlayer:
         return self._executor().submit(worker.play, self._spec, episodes.trimmed(), findings)
 
     def play(self, episodes: Episodes) -> Played:
+        return self._counted.play(episodes)
+
+    def _play(self, episodes: Episodes) -> Played:
         if self._users_executor is None or self._findings.draws_globally:
             return self._spread(episodes)
         # The workers may be threads of this process, which share its generators.
@@ -101,12 +127,19 @@ class WorkerPlayer:
         chunks = [range(bounds[own.start], bounds[own.stop]) for own in self._chunks(n_series)]
         is_small = episodes.networks.genomes.genes.nbytes * self._workers <= MOST_BROADCAST_BYTES
         can_broadcast = self._users_executor is None and is_small and len(chunks) <= N_FLAGS
-        play_chunks = self._broadcast if can_broadcast else self._send_each
+        is_quick = self._series_seconds < SECONDS_WORTH_A_MESSAGE
+        play_chunks = self._broadcast if can_broadcast and is_quick else self._send_each
         finished: dict[range, Played] = {}
         for _ in range(ATTEMPTS):
             try:
-                play_chunks(episodes, chunks, finished)
+                with self._meter.waiting("the workers"):
+                    play_chunks(episodes, chunks, finished)
                 break
+            except BudgetSpent as spent:
+                self._stop_own_pool()  # or its workers would go on with this batch
+                leading = [finished[one] for one in itertools.takewhile(finished.get, chunks)]
+                spent.played = Played.joined(leading) if leading else None
+                raise
             except BrokenExecutor as error:
                 death = error
                 self._stop_own_pool()
@@ -142,7 +175,7 @@ class WorkerPlayer:
         pool_flags(pool)[: len(chunks)] = [1] * busy + [0] * (len(chunks) - busy)
         task = worker.play_unclaimed, self._spec, episodes, self._findings, chunks
         for future in [pool.submit(*task, first) for first in range(busy)]:
-            finished |= future.result()
+            finished |= self._result_of(future)
 
     def _send_each(
         self, episodes: Episodes, chunks: list[range], finished: dict[range, Played]
@@ -154,11 +187,27 @@ class WorkerPlayer:
                 if chunk not in finished:
                     futures[chunk] = self._submit(episodes.part(chunk))
             for chunk, future in futures.items():
-                finished[chunk], env_id = future.result()
+                finished[chunk], env_id = self._result_of(future)
                 self._open_envs.add(env_id)
+                if self._own_pool is None:  # an executor says nothing of its steps any sooner
+                    self._meter.advance(int(finished[chunk].steps.sum()))
         finally:
             for chunk in futures.keys() - finished.keys():
                 futures[chunk].cancel()
+
+    def _result_of(self, future: Future[Value]) -> Value:
+        """Wait for it, and keep the meter going meanwhile."""
+        is_done = False
+        while not is_done:
+            is_done = is_done_soon(future)
+            steps = 0 if self._own_pool is None else pool_steps(self._own_pool)
+            new_steps = steps - self._pool_steps
+            self._pool_steps = steps
+            if new_steps > 0:
+                self._meter.advance(new_steps)
+            elif not is_done and not steps:  # once workers have begun, silence is the watchdog's
+                self._meter.check_clock()
+        return future.result()
 
     def close(self) -> None:
         self._stop_own_pool()
@@ -172,6 +221,7 @@ class WorkerPlayer:
         if self._own_pool is not None:
             stop_pool(self._own_pool)
             self._own_pool = None
+            self._pool_steps = 0
 
     def _release_envs(self, executor: Executor) -> None:
         """An executor cannot address a worker, so ask until each environment is known closed."""
@@ -189,24 +239,39 @@ class WorkerPlayer:
 class WorkersWherePaying:
     """Plays here until workers have proved worth starting and are warm. This is the default."""
 
-    def __init__(self, here: Player, start: Callable[[], WorkerPlayer], notify: Notify) -> None:
+    def __init__(
+        self, here: Player, start: Callable[[], WorkerPlayer], findings: Findings, notify: Notify
+    ) -> None:
         self._here = here
         self._start = start
+        self._findings = findings
         self._notify = notify
         self._workers: WorkerPlayer | None = None
         self._warming: list[Future[Any]] = []
         self._seconds_to_share = 0.0
+        self._episodes_a_part = 1.0
         self.played_elsewhere = False
 
     def play(self, episodes: Episodes) -> Played:
+        self.played_elsewhere = False
+        return play_in_parts(episodes, lambda first: self._play_from(first, episodes))
+
+    def _play_from(self, first: int, episodes: Episodes) -> Played:
+        """A slow batch is divided, so that workers can take over in the middle of it."""
         if self._warming and all(future.done() for future in self._warming):
             self._finish_warming()
-        self.played_elsewhere = self._workers is not None and not self._warming
-        if self._workers is not None and self.played_elsewhere:
-            return self._workers.play(episodes)
+        rest = episodes.part(range(first, episodes.size)) if first else episodes
+        if self._workers is not None and not self._warming:
+            self.played_elsewhere = True
+            return self._workers.play(rest)
+
+        if self._episodes_a_part < rest.size and episodes.winning_return == math.inf:
+            bounds = self._findings.series_bounds(rest)
+            rest = rest.part(range(bounds[bisect.bisect_left(bounds, self._episodes_a_part)]))
         began = time.perf_counter()
-        played = self._here.play(episodes)
+        played = self._here.play(rest)
         seconds = time.perf_counter() - began
+        self._episodes_a_part = SECONDS_A_PART / seconds * rest.size
         if seconds > 4 * SECONDS_WORTH_A_CHUNK:
             self._seconds_to_share += seconds
         if self._workers is None and self._seconds_to_share > SECONDS_BEFORE_STARTING:

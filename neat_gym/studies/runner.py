@@ -1,9 +1,11 @@
 """Doing a study's runs on all cores."""
 
+import itertools
 from collections.abc import Generator, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import NamedTuple
 
+from neat_gym._internal.meter import POLL_SECONDS
 from neat_gym._internal.processes import process_pool, stop_pool
 from neat_gym.studies.study import Condition, Row
 
@@ -39,7 +41,10 @@ def finished_runs(todo: list[Job], workers: int) -> Generator[tuple[Job, Row], N
     pool = process_pool(min(workers, len(todo)))
     try:
         futures = {pool.submit(job.run): job for job in todo}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
+        # They start in order, so only the first few can be running.
+        while futures:
+            running = itertools.islice(futures, workers)
+            for future in wait(list(running), POLL_SECONDS, FIRST_COMPLETED).done:
+                yield futures.pop(future), future.result()
     finally:
         stop_pool(pool)

@@ -10,17 +10,36 @@ from neat_gym.errors import InputError, whole_number
 
 EVALUATIONS_WITH_A_GOAL = 500_000
 EVALUATIONS_WITHOUT_A_GOAL = 20_000
+ENDING_SHARE = 0.25
+"""The most of a budget that is kept back for the last race and the score."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """An amount of simulating, in the two units that can stop it at any moment."""
+
+    steps: float = 0.0
+    seconds: float = 0.0
+
+    def __add__(self, other: "Effort") -> "Effort":
+        return Effort(self.steps + other.steps, self.seconds + other.seconds)
+
+    def __sub__(self, other: "Effort") -> "Effort":
+        return Effort(self.steps - other.steps, self.seconds - other.seconds)
+
+    def at_most(self, share: float, whole: "Effort") -> "Effort":
+        return Effort(
+            min(self.steps, share * whole.steps), min(self.seconds, share * whole.seconds)
+        )
 
 
 class Cost(NamedTuple):
-    """What a run will have spent if it goes on for one more generation."""
+    """What a run will have spent if it goes on for one more generation, and then ends."""
 
     evaluations: int
-    steps: float
-    closing_steps: float
-    """Those that it will then take to settle the champion and score it."""
-    seconds: float
-    """Only those spent so far: the clock decides nothing but whether a generation starts."""
+    effort: Effort
+    """Its seconds are only those so far. A generation that runs out of time is abandoned."""
+    ending: Effort
 
 
 @dataclass
@@ -53,15 +72,20 @@ class Budget:
             return self
         return _default(EVALUATIONS_WITH_A_GOAL if has_goal else EVALUATIONS_WITHOUT_A_GOAL)
 
+    @property
+    def whole(self) -> Effort:
+        return Effort(self.max_steps or math.inf, self.max_seconds or math.inf)
+
+    def kept_back(self, ending: Effort) -> Effort:
+        """For an ending that would take this much. Nothing is kept of a limit that is not given."""
+        most = Effort(self.max_steps or 0.0, self.max_seconds or 0.0)
+        return ending.at_most(ENDING_SHARE, most)
+
     def allows(self, cost: Cost) -> bool:
-        max_steps = self.max_steps or math.inf
-        # However small the budget, the search gets half of it.
-        reserve = min(cost.closing_steps, max_steps / 2)
-        return (
-            cost.evaluations <= (self.max_evaluations or math.inf)
-            and cost.steps + reserve <= max_steps
-            and cost.seconds < (self.max_seconds or math.inf)
-        )
+        if cost.evaluations > (self.max_evaluations or math.inf):
+            return False
+        left = self.whole - cost.effort - self.kept_back(cost.ending)
+        return left.steps >= 0 and left.seconds > 0
 
     def updated(self, new: "Budget", cost: Cost) -> "Budget":
         """This budget with the limits that `new` gives, which also lift any that is spent."""

@@ -69,7 +69,7 @@ def evaluate(
     )
     factory = EnvFactory.recall(trained, env, env_args)
     same_task = factory.is_that(trained)
-    with Simulator(factory, workers, trained_with=agent.spaces) as simulator:
+    with Simulator(factory, workers, trained_with=agent.interface) as simulator:
         info = simulator.info
         agent = agent.fitted_to(simulator.env, same_task)
         network = Networks.of(agent.network)

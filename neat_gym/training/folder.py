@@ -197,6 +197,12 @@ class RunFolder:
         if run.champion is not None:
             run.agent().save(self.path / CHAMPION_NAME)
         factory = run.simulator.factory
+        plan = asdict(run.budget) | {
+            "target": run.chosen_target,
+            "score_episodes": run.scorer.episodes,
+        }
+        if run.judge is not run.simulator:
+            plan["eval_env"] = run.judge.factory.label
         population = run.search
         summary = Summary(
             environment=factory.label,
@@ -204,7 +210,7 @@ class RunFolder:
             search=population.search_name,
             encoding=population.encoding.kind,
             seed=run.seed,
-            plan=json_safe(asdict(run.budget) | {"target": run.chosen_target}),
+            plan=json_safe(plan),
             settings=population.config.in_use(population.preset),
             versions=self._versions,
             result=result and json_safe(result),

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from neat_gym._internal.arrays import Floats
+from neat_gym._internal.arrays import Floats, nan_last
+from neat_gym._internal.meter import BudgetSpent
 from neat_gym._internal.storage import State
 from neat_gym.evolution.search import Feedback, Request
 from neat_gym.rollout.episodes import Episodes, Played, Player, Sampling
@@ -38,6 +39,8 @@ class GenerationPlayer:
         self._idle_reward: float | None = None if may_discount else 0.0
         self._longest_episode = MOST_SAMPLES
         """The steps of the last generation's, over which this one's samples are spread."""
+        self._latest: tuple[Episodes, Played] | None = None
+        """The last batch, as far as it was played."""
 
     def play(self, episodes: Episodes, request: Request) -> tuple[Played, Feedback]:
         """The episodes' results, and feedback with their means for each network."""
@@ -48,7 +51,12 @@ class GenerationPlayer:
         is_limited = horizon < episodes.step_limit
         if is_limited:
             episodes = episodes._replace(step_limit=int(horizon))
-        played = self._player.play(episodes)
+        try:
+            played = self._player.play(episodes)
+        except BudgetSpent as spent:
+            self._latest = (episodes, spent.played) if spent.played else None
+            raise
+        self._latest = episodes, played
 
         if least is None and request.horizon < math.inf:
             self._least_horizon = self._least_telling_horizon(episodes, played, request.horizon)
@@ -73,6 +81,21 @@ class GenerationPlayer:
             idle_reward=self._idle_reward or 0.0,
             inputs=played.inputs if request.wants_inputs else None,
         )
+
+    def best_episode(self) -> Episodes | None:
+        """Of the last generation, even if that was not finished."""
+        if self._latest is None or not self._latest[1].size:
+            return None
+        episodes, played = self._latest
+        return episodes.one(int(nan_last(finite_or_nan(played.returns)).argmax()))
+
+    def episode_without_return(self) -> Episodes | None:
+        """The last generation's first."""
+        if self._latest is None:
+            return None
+        episodes, played = self._latest
+        is_void = ~np.isfinite(played.returns)
+        return episodes.one(int(is_void.argmax())) if is_void.any() else None
 
     def _first_step_reward(self, episodes: Episodes) -> float:
         """The median for a few genomes. They come in opposite pairs, so what they do cancels."""

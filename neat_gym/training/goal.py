@@ -75,18 +75,18 @@ class TargetReturn(Goal):
     exists = True
     target: float
 
-    def __init__(self, target: float, deterministic: bool, normalises_rewards: bool) -> None:
+    def __init__(self, target: float, episodes_needed: int, normalises_rewards: bool) -> None:
         super().__init__()
         self.target = target
         self.validation_target = None if normalises_rewards else target
-        self._episodes_needed = 1 if deterministic else SCORED_EPISODES
+        self._episodes_needed = episodes_needed
         self._score_by = math.inf
         """The episode count at which a champion that is not clear of the target is scored."""
         self._wait_until = 0
         """The episode count before which there is no point in another score."""
 
     def verdict(self, score: Score, checks: dict[str, Check]) -> bool | None:
-        if len(score.returns) < self._episodes_needed:
+        if len(score.returns) < self._episodes_needed or score.is_partial:
             return None
         return score.caveat is None and self.target <= mean_of(score.returns) < math.inf
 
@@ -133,13 +133,13 @@ class TaskTest(Goal):
 
     exists = True
 
-    def __init__(self, info: EnvInfo, deterministic: bool, step_limit: int) -> None:
+    def __init__(self, info: EnvInfo, fitness_is_exact: bool, step_limit: int) -> None:
         super().__init__()
         task = info.task
         self._task = task
         self._reports_progress = not task.test_everyone and _fitness_is_a_proxy(info)
         parts = deciding_trials(task)
-        if deterministic and task.winning_return is not None:
+        if fitness_is_exact and task.winning_return is not None:
             fits = all(trials.steps <= step_limit for trials in parts)
             self.winning_return = task.winning_return if fits else math.inf
 
@@ -206,15 +206,22 @@ def _fitness_is_a_proxy(info: EnvInfo) -> bool:
     )
 
 
-def choose_goal(info: EnvInfo, target: float | None, deterministic: bool, step_limit: int) -> Goal:
+def choose_goal(
+    info: EnvInfo,
+    target: float | None,
+    deterministic: bool,
+    step_limit: int,
+    score_episodes: int = SCORED_EPISODES,
+    is_trained_on: bool = True,
+) -> Goal:
     """The user's target, else the task's own test, else the environment's reward threshold."""
     if target is None and deciding_trials(info.task):
-        return TaskTest(info, deterministic, step_limit)
+        return TaskTest(info, deterministic and is_trained_on, step_limit)
     if target is None and info.threshold is not None and info.threshold.change is None:
         target = info.threshold.value
     if target is None:
         return Goal()
-    return TargetReturn(target, deterministic, info.normalises_rewards)
+    return TargetReturn(target, 1 if deterministic else score_episodes, info.normalises_rewards)
 
 
 def why_no_goal(info: EnvInfo, goal: Goal) -> str | None:

@@ -6,11 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neat_gym.training.champion import NO_RETURNS, Generation, deviation_of, mean_of
+from neat_gym._internal.meter import BudgetSpent
+from neat_gym.errors import InputError, WriteError
+from neat_gym.training.champion import Generation, deviation_of, mean_of
+from neat_gym.training.ending import score_after_interrupt, settle_and_score
 from neat_gym.training.folder import RunFolder
+from neat_gym.training.missing import diagnose
 from neat_gym.training.records import record_of
 from neat_gym.training.result import HistoryEntry, Record, Result
-from neat_gym.training.run import Forecast, Run
+from neat_gym.training.run import Run
 from neat_gym.training.scaling import REFRESH_AFTER
 from neat_gym.training.scorer import Score
 
@@ -18,7 +22,8 @@ Callback = Callable[[Record], object]
 CHECKPOINT_SECONDS = 1.0
 CHECKPOINT_SHARE = 0.1
 """The most of a run's time that saving a large population may take."""
-SCORING_SECONDS_AFTER_INTERRUPT = 0.2
+GENERATIONS_WITHOUT_FITNESS = 5
+"""A run that has begun with this many is given up."""
 
 
 class TrainingLoop:
@@ -29,6 +34,7 @@ class TrainingLoop:
 
     def __init__(self, run: Run, folder: RunFolder | None, history: list[HistoryEntry]) -> None:
         self.run = run
+        self._meter = run.simulator.tally.meter
         self._folder = folder
         self._history = history
         self._next_save = 0.0
@@ -36,10 +42,9 @@ class TrainingLoop:
         self._keep_whole_generation()
 
     def train(self, callbacks: list[Callback]) -> Result:
+        is_interrupted = False
         try:
-            self._evolve(callbacks)
-            self._save()
-            result = self._result(self._conclude(), interrupted=False)
+            score = self._evolve_and_score(callbacks)
             self._remember_drift()
         except BaseException as error:
             self._undo_partial_generation()
@@ -47,27 +52,40 @@ class TrainingLoop:
                 with contextlib.suppress(OSError):  # the first error is the one to report
                     self._save()
                 raise
+            is_interrupted = True
             self._save()
-            result = self._result(self._quick_score(), interrupted=True)
+            score = score_after_interrupt(self.run)
+        self.run.close()
+        result = self._result(score, is_interrupted)
         if self._folder:
             self._folder.save_result(self.run, result.summary())
         if result.caveat:
             self.run.simulator.notify(result.caveat)
         return result
 
+    def _evolve_and_score(self, callbacks: list[Callback]) -> Score:
+        try:
+            self._evolve(callbacks)
+        except BudgetSpent as spent:
+            self._abandon_generation()
+            return settle_and_score(self.run, spent)
+        self._save()
+        return settle_and_score(self.run, None)
+
     def _evolve(self, callbacks: list[Callback]) -> None:
         run = self.run
         run.approximation.announce()
-        began = time.perf_counter() - run.seconds
+        run.start_meter()
         while run.within_budget() and not run.goal.ends_run:
             self._save_if_due()
+            run.keep_back_for_ending()
             census = run.search.census()
             generation = self._one_generation()
-            run.seconds = time.perf_counter() - began
+            run.seconds = self._meter.seconds()
             record = record_of(run, generation, len(census))
-            self._warn_of_nan(record)
             self._history.append((record, census))
             self._keep_whole_generation()
+            self._report_nan(record)
             answers = [callback(dict(record)) for callback in callbacks]
             if any(answer is True or answer is np.True_ for answer in answers):
                 break
@@ -79,38 +97,49 @@ class TrainingLoop:
             run.prepare()
         scaling = run.scaler.scaling
         is_approximate = run.approximation.state.in_use
-        steps_before = run.simulator.tally.steps
+        before = run.spent()
 
         networks = search.ask()
         feedback = run.measurer.measure(networks, scaling, search.generation, search.request())
-        measuring_steps = run.simulator.tally.steps - steps_before
+        measuring = run.spent() - before
         candidates = search.advance(feedback)
         generation = Generation(
             networks, scaling, feedback.fitness, candidates, is_approximate, feedback.shortened
         )
         winner = run.goal.find_winner(generation, run.scorer)
-        champion = winner or run.selector.consider(run.champion, generation)
-        run.champion = run.goal.check(champion, run.scorer)
+        run.champion = winner or run.selector.consider(run.champion, generation)
+        run.champion = run.goal.check(run.champion, run.scorer)
+        if run.goal.ends_run:
+            return generation
 
-        if not run.goal.ends_run and run.approximation.review(run.champion, generation):
+        if run.approximation.review(run.champion, generation):
             search.forget_fitness()
         if run.goal.progress is not None and run.restarts.wants_restart(run.goal.progress):
             search.start_over()
-        if (
-            search.generation in REFRESH_AFTER
-            and not search.whitens_inputs
-            and not run.goal.ends_run
-        ):
+        if search.generation in REFRESH_AFTER and not search.whitens_inputs:
             run.scaler.learn(generation.best_guess)
+        run.look_for_missing_readings()
         if feedback.steps is not None:
-            episode_steps = max(feedback.steps[generation.fittest], run.selector.episode_steps)
-            run.forecast = Forecast(measuring_steps, float(episode_steps))
+            run.update_forecast(measuring, float(feedback.steps[generation.fittest]))
         return generation
 
-    def _warn_of_nan(self, record: Record) -> None:
-        if record["nan_fitness"] and not self._warned_of_nan:
+    def _report_nan(self, record: Record) -> None:
+        if not record["nan_fitness"]:
+            return
+        run = self.run
+        is_hopeless = len(self._history) >= GENERATIONS_WITHOUT_FITNESS and not any(
+            np.isfinite(earlier["best"]) for earlier, _ in self._history
+        )
+        episode = run.generation_player.episode_without_return()
+        if is_hopeless and episode is not None:
+            with self._meter.not_enforcing():
+                cause = diagnose(run.simulator, episode).cause
+            raise InputError(
+                f"no genome has had a fitness in {len(self._history)} generations: {cause}"
+            )
+        if not self._warned_of_nan:
             self._warned_of_nan = True
-            self.run.simulator.notify(
+            run.simulator.notify(
                 "The environment gave NaN or an infinite return. Such episodes rank last."
             )
 
@@ -119,12 +148,33 @@ class TrainingLoop:
 
     def _undo_partial_generation(self) -> None:
         state, length = self._whole_state
-        self.run = Run.from_state(self.run.simulator, state | self.run.identity())
+        run = self.run
+        self.run = Run.from_state(run.simulator, run.judge, state | run.identity())
         del self._history[length:]
+
+    def _abandon_generation(self) -> None:
+        """The checkpoint knows nothing of it, so that a resumed run is exact. The result has its
+        steps, and its champion if it found one."""
+        tally = self.run.simulator.tally
+        counts = tally.counts()
+        champion = self.run.best_so_far()
+        self._undo_partial_generation()
+        self.run.note_abandoned(counts[1] - tally.steps)
+        self._keep_whole_generation()
+        self._save()
+        tally.set(counts)
+        self.run.champion = champion
 
     def _save_if_due(self) -> None:
         if self._folder and (len(self._history) == 1 or time.perf_counter() >= self._next_save):
-            self._save()
+            try:
+                self._save()
+            except WriteError as error:
+                # On Windows a program that reads a file blocks it. The next save may succeed.
+                if not self._history or not isinstance(error.__cause__, PermissionError):
+                    raise
+                self._next_save = time.perf_counter() + CHECKPOINT_SECONDS / CHECKPOINT_SHARE
+                self.run.simulator.notify(f"The run goes on, and will save later: {error}.")
 
     def _save(self) -> None:
         if self._folder:
@@ -133,33 +183,14 @@ class TrainingLoop:
             now = time.perf_counter()
             self._next_save = now + max(CHECKPOINT_SECONDS, (now - began) / CHECKPOINT_SHARE)
 
-    def _conclude(self) -> Score:
-        """Settle the champion and score it.
-
-        This comes after the last checkpoint, so that a run which goes on knows nothing of it.
-        """
-        run = self.run
-        assert run.champion is not None
-        if not run.goal.ends_run:
-            run.champion = run.selector.conclude(run.champion)
-        score = run.goal.score or run.scorer.score(run.champion, run.goal.target)
-        run.goal.take_final_score(score)
-        return score
-
     def _remember_drift(self) -> None:
         """The final score may find drift after the last checkpoint. Resuming must know of it, or
         it would take the drifted task for an edited one."""
-        if self._folder and self.run.simulator.findings.has_drifted:
-            state, _ = self._whole_state
-            state["simulator"]["findings"]["has_drifted"] = True
-            self._folder.save_checkpoint(state | self.run.identity())
-
-    def _quick_score(self) -> Score:
         run = self.run
-        if run.champion is None:
-            return Score(NO_RETURNS)
-        seconds = SCORING_SECONDS_AFTER_INTERRUPT
-        return run.goal.score or run.scorer.score_within(run.champion, seconds)
+        if self._folder and run.judge.findings.has_drifted:
+            state, _ = self._whole_state
+            (state["judge"] or state["simulator"])["findings"]["has_drifted"] = True
+            self._folder.save_checkpoint(state | run.identity())
 
     def _result(self, score: Score, interrupted: bool) -> Result:
         run = self.run
@@ -181,7 +212,7 @@ class TrainingLoop:
             episodes=run.simulator.tally.episodes,
             steps=run.simulator.tally.steps,
             approximate_steps=run.approximation.state.steps,
-            seconds=run.seconds,
+            seconds=self._meter.seconds(),
             population=run.search,
             history=[record for record, _ in self._history],
             species_history=[census for _, census in self._history],

@@ -21,12 +21,20 @@ def checkpoint_from_version_1(old: State) -> State:
             score = {"returns": returns}
             champion |= {"returns": returns[:0], "block": max(block - 1, 0)}
     plan = old["plan"]
+    observation_space, action_space = old["spaces"]
     return {
         "seed": old["seed"],
         "budget": {"max_evaluations": plan["max_evaluations"], "max_seconds": plan["max_seconds"]},
         "target": plan["target"],
         "environment": old["environment"],
-        "spaces": old["spaces"],
+        "eval_environment": None,
+        "score_episodes": 100,
+        "interface": {
+            "observation_space": observation_space,
+            "action_space": action_space,
+            "image_blocks": {},
+            "masks": None,
+        },
         "population": population_from_version_1(old["population"]),
         "champion": champion,
         "generation_player": {"least_horizon": math.inf, "idle_reward": 0.0, "longest_episode": 1},
@@ -44,13 +52,15 @@ def checkpoint_from_version_1(old: State) -> State:
         },
         "approximation": {"in_use": False},
         "restarts": {"best_progress": best_progress, "waited": waited, "patience": patience},
-        "scaler": {"scaling": old["scaling"], "moments": old["moments"]},
+        "scaler": {"scaling": old["scaling"], "moments": old["moments"], "diagnoses": 0},
         "simulator": {
             "tally": {"episodes": episodes, "steps": steps},
+            "has_seen_mask": False,
             "findings": {},
             "audits": {},
             "references": [],
         },
+        "judge": None,
         "forecast": {"generation_steps": 0.0, "episode_steps": 0.0},
         "starts_used": starts_used,
         "seconds": seconds,

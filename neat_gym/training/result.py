@@ -20,7 +20,7 @@ class Result:
     solved: bool
     score: float
     """The champion's mean return on `score_episodes` episodes that had no part in choosing it,
-    played in order in a newly made environment."""
+    played in order in a newly made environment. A budget can leave room for only a few."""
     score_std: float
     score_episodes: int
     caveat: str | None
@@ -43,6 +43,7 @@ class Result:
     approximate_steps: int
     """Of `steps`, those of a cheaper approximation, on which genomes were only ranked."""
     seconds: float
+    """Wall time, from the call to the result. A resumed run adds that up to its checkpoint."""
     population: Population = field(repr=False)
     """As it stands, ready for the next generation."""
     history: list[Record] = field(repr=False)

@@ -1,37 +1,49 @@
 """A run's parts, and the state that they save."""
 
+import math
 from dataclasses import asdict
-from typing import Any, NamedTuple, Self
-
-import pydantic
+from typing import NamedTuple, Self
 
 from neat_gym._internal.storage import State
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.spaces import StoredSpace, stored_space
+from neat_gym.agent.champion_file import StoredInterface
+from neat_gym.agent.interface import Interface
+from neat_gym.agent.policy import with_stand_ins
+from neat_gym.config import Config
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
-from neat_gym.rollout.env_info import EnvInfo, Spaces
+from neat_gym.rollout.env_info import EnvInfo
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training.approximation import Approximation, ApproximationState
-from neat_gym.training.budget import Budget, Cost
-from neat_gym.training.champion import Champion
+from neat_gym.training.budget import Budget, Cost, Effort
+from neat_gym.training.champion import NO_RETURNS, Champion
 from neat_gym.training.generation_player import GenerationPlayer
 from neat_gym.training.goal import choose_goal
 from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisodeMeasurer
 from neat_gym.training.restarts import RestartPolicy
-from neat_gym.training.scaling import Scaler
-from neat_gym.training.scorer import SCORED_EPISODES, Scorer, StepLimit
+from neat_gym.training.scaling import WATCHED_STEPS, Scaler
+from neat_gym.training.scorer import Scorer, StepLimit
 from neat_gym.training.seeds import TrainingStarts
-from neat_gym.training.selector import FULL_RACE, ExactSelector, RacingSelector, Selector
+from neat_gym.training.selector import ExactSelector, RacingSelector, Selector
+
+CHECKING_EPISODES = 8
+"""About as many as are replayed after a score, to look for drift."""
+SCORE_MARGIN = 1.2
+"""A score's episodes may be longer than those before it, unless those reached the step limit."""
+SCORE_SHARE = 0.75
+"""Of what is left when the search ends, the most that the last race must leave for the score."""
 
 
 class Forecast(NamedTuple):
-    """From the last generation, for keeping within a budget of steps."""
+    """From the last generation, for keeping within a budget."""
 
     generation_steps: float = 0.0
     """What measuring it took."""
     episode_steps: float = 0.0
     """The length of its fittest network's episodes, or of the champion's if those are longer."""
+    seconds_a_step: float = 0.0
+    seconds_a_scored_step: float = 0.0
+    """A score has no workers and no compiled twin."""
 
 
 class Run:
@@ -43,12 +55,17 @@ class Run:
     def __init__(
         self,
         simulator: Simulator,
+        judge: Simulator,
         search: Population,
         seed: int,
         budget: Budget,
         target: float | None,
+        score_episodes: int,
     ) -> None:
         self.simulator = simulator
+        """The search's."""
+        self.judge = judge
+        """Where champions are chosen and scored. Without an `eval_env` it is the same one."""
         self.search = search
         self.seed = seed
         self.budget = budget
@@ -57,24 +74,24 @@ class Run:
         self.forecast = Forecast()
 
         config = search.config
-        self.deterministic = is_deterministic(simulator.info, bool(config.recurrent))
-        self.step_limit = StepLimit(
-            simulator.info.step_limit or config.step_limit, "step_limit" in config.model_fields_set
-        )
+        self._meter = simulator.tally.meter
+        self.deterministic = is_deterministic(judge.info, bool(config.recurrent))
+        self.judged_limit = _step_limit(judge.info, config)
+        self._step_limit = _step_limit(simulator.info, config).steps
         self._starts = TrainingStarts(seed)
         learns_scaling = bool(config.scale_observations)
-        self.scaler = Scaler(simulator, self.step_limit.steps, self._starts, learns_scaling)
-        self.scorer = Scorer(simulator, self.step_limit, seed, self.deterministic)
+        self.scaler = Scaler(simulator, self._step_limit, self._starts, learns_scaling)
+        self.scorer = Scorer(judge, self.judged_limit, seed, self.deterministic, score_episodes)
         self.restarts = RestartPolicy()
         # An approximate return must never be taken for a winning one.
         may_approximate = config.approximate and simulator.info.task.winning_return is None
         self.approximation = Approximation(
-            simulator, self.step_limit.steps, self._starts, may_approximate
+            simulator, self._step_limit, self._starts, may_approximate
         )
         # A task's own test is taken by the fittest genome, so that must be fit by the true return.
         task = simulator.info.task
         has_test = bool(task.success) or task.winning_return is not None
-        self._generation_player = GenerationPlayer(
+        self.generation_player = GenerationPlayer(
             self.approximation,
             simulator.inform,
             may_shorten=config.shorten_episodes and not has_test,
@@ -84,23 +101,34 @@ class Run:
 
     def _aim_at(self, target: float | None) -> None:
         """Choose the goal, and the parts that depend on it."""
-        simulator = self.simulator
-        limit = self.step_limit.steps
+        judge = self.judge
+        limit = self.judged_limit.steps
+        episodes = self.scorer.episodes
+        is_trained_on = judge is self.simulator
         self.chosen_target = target
-        self.goal = choose_goal(simulator.info, target, self.deterministic, limit)
-        self.measurer: Measurer
-        self.selector: Selector
-        if self.deterministic:
-            self.measurer = SingleEpisodeMeasurer(
-                self._generation_player, simulator.tally, limit, self.goal.winning_return
+        self.goal = choose_goal(
+            judge.info, target, self.deterministic, limit, episodes, is_trained_on
+        )
+        self.measurer = self._new_measurer()
+        self.selector: Selector = (
+            ExactSelector(judge, limit, is_trained_on)
+            if self.deterministic
+            else RacingSelector(
+                judge, limit, self.seed, self.goal.validation_target, episodes, is_trained_on
             )
-            self.selector = ExactSelector(simulator, limit)
-        else:
-            episodes = self.search.config.episodes
-            self.measurer = RepeatingMeasurer(
-                self._generation_player, limit, self._starts, episodes
-            )
-            self.selector = RacingSelector(simulator, limit, self.seed, self.goal.validation_target)
+        )
+
+    def _new_measurer(self) -> Measurer:
+        config = self.search.config
+        player = self.generation_player
+        if is_deterministic(self.simulator.info, bool(config.recurrent)):
+            tally = self.simulator.tally
+            return SingleEpisodeMeasurer(player, tally, self._step_limit, self.goal.winning_return)
+        return RepeatingMeasurer(player, self._step_limit, self._starts, config.episodes)
+
+    @property
+    def simulators(self) -> list[Simulator]:
+        return list(dict.fromkeys([self.simulator, self.judge]))
 
     def inherit(self, ancestor: Agent) -> None:
         """Make the agent that the run starts from its first champion, for others to beat."""
@@ -116,54 +144,126 @@ class Run:
         self.selector.restore(selector_state, self.search.ask())
 
     def extend_budget(self, budget: Budget) -> None:
-        self.budget = self.budget.updated(budget, self._cost())
+        if self.search.generation == 0 and budget.is_given:
+            self.budget = budget  # the old one did not last for one generation
+        else:
+            self.budget = self.budget.updated(budget, self._cost(self.seconds))
 
     def prepare(self) -> None:
         """Before the first generation, see the environment while no training has touched it."""
         first = self.search.ask()[:1]
-        self.simulator.add_reference(first, self.scaler.scaling, self.step_limit.steps)
+        for simulator in self.simulators:
+            limit = min(_step_limit(simulator.info, self.search.config).steps, WATCHED_STEPS)
+            simulator.add_reference(first, self.scaler.scaling, limit)
         self.scaler.learn(None)
 
-    def within_budget(self) -> bool:
-        """Whether another whole generation fits. The first always runs."""
-        # A threshold that does not apply still shows that the task is one to be solved.
-        had_goal = self.goal.exists or self.simulator.info.threshold is not None
-        budget = self.budget.or_default(had_goal)
-        return self.search.generation == 0 or budget.allows(self._cost())
+    def look_for_missing_readings(self) -> None:
+        """Episodes that had no return may only have lacked a reading. Later ones get stand-ins."""
+        scaler = self.scaler
+        if scaler.may_need_stand_ins:
+            episode = self.generation_player.episode_without_return()
+            if episode is not None:
+                scaler.examine(episode)
+        champion = self.champion
+        if champion is not None and len(champion.scaling) < len(scaler.scaling):
+            scaling = with_stand_ins(champion.scaling)
+            self.champion = champion._replace(scaling=scaling, returns=NO_RETURNS)
 
-    def _cost(self) -> Cost:
-        closing_episodes = 2 * FULL_RACE + SCORED_EPISODES * self.scorer.repeats(None)
-        if self.deterministic:
-            closing_episodes = 1
-        return Cost(
-            evaluations=self.search.evaluations + len(self.search),
-            steps=self.simulator.tally.steps + self.forecast.generation_steps,
-            closing_steps=closing_episodes * self.forecast.episode_steps,
-            seconds=self.seconds,
-        )
+    def start_meter(self) -> None:
+        self._meter.began -= self.seconds
+        self._meter.max_steps = self.budget.whole.steps
+        self._meter.max_seconds = self.budget.whole.seconds
+
+    def spent(self) -> Effort:
+        return Effort(self.simulator.tally.steps, self._meter.charged_seconds())
+
+    def within_budget(self) -> bool:
+        """Whether another whole generation is likely to fit. The first is always begun."""
+        # A threshold that does not apply still shows that the task is one to be solved.
+        had_goal = self.goal.exists or self.judge.info.threshold is not None
+        budget = self.budget.or_default(had_goal)
+        return self.search.generation == 0 or budget.allows(self._cost(self.spent().seconds))
+
+    def update_forecast(self, measuring: Effort, fittest_steps: float) -> None:
+        meter = self._meter
+        pace = measuring.seconds / max(measuring.steps, 1)
+        scoring_pace = pace
+        if meter.episode_steps and not self.judge.fast_is_exact:
+            scoring_pace = meter.episode_seconds / meter.episode_steps
+        episode_steps = max(fittest_steps, self.selector.episode_steps)
+        self.forecast = Forecast(measuring.steps, episode_steps, pace, scoring_pace)
+
+    def note_abandoned(self, steps: int) -> None:
+        """Record that the next generation does not fit, so that resuming finds the budget spent."""
+        if self.search.generation > 0:
+            self.forecast = self.forecast._replace(generation_steps=steps + 1)
+            self.seconds = self._meter.seconds()
+
+    def keep_back_for_ending(self) -> None:
+        self._keep_back(self.budget.kept_back(self._ending()))
+
+    def keep_back_for_score(self) -> None:
+        left = self.budget.whole - self.spent()
+        self._keep_back(self.budget.kept_back(self._scoring()).at_most(SCORE_SHARE, left))
+
+    def _keep_back(self, effort: Effort) -> None:
+        self._meter.kept_steps = math.floor(effort.steps)
+        self._meter.kept_seconds = effort.seconds
+
+    def _cost(self, seconds: float) -> Cost:
+        steps = self.simulator.tally.steps + self.forecast.generation_steps
+        evaluations = self.search.evaluations + len(self.search)
+        return Cost(evaluations, Effort(steps, seconds), self._ending())
+
+    def _ending(self) -> Effort:
+        steps = self.selector.closing_episodes() * self.forecast.episode_steps
+        return self._scoring() + Effort(steps, steps * self.forecast.seconds_a_step)
+
+    def _scoring(self) -> Effort:
+        if not self.forecast.episode_steps:
+            return Effort(math.inf, math.inf)  # nothing is known yet
+        episodes = 1 if self.deterministic else self.scorer.episodes * self.scorer.repeats(None)
+        if not self.judge.fast_is_exact:
+            episodes += CHECKING_EPISODES
+        steps = episodes * min(SCORE_MARGIN * self.forecast.episode_steps, self.judged_limit.steps)
+        return Effort(steps, steps * self.forecast.seconds_a_scored_step)
+
+    def best_so_far(self) -> Champion:
+        """The champion. Until there is one, the best genome played, or else the first."""
+        if self.champion is not None:
+            return self.champion
+        best = self.generation_player.best_episode()
+        if best is None:
+            return Champion(self.search.ask()[:1], self.scaler.scaling)
+        return Champion(best.networks, best.scaling)
 
     def agent(self) -> Agent:
-        """The champion. Until a generation has been judged, the first genome stands in."""
-        champion = self.champion or Champion(self.search.ask(), self.scaler.scaling)
-        config = self.search.config
+        champion = self.best_so_far()
         chosen = {
-            "step_limit": config.step_limit if self.step_limit.is_chosen else None,
+            "step_limit": self.search.config.step_limit if self.judged_limit.is_chosen else None,
             "target": self.chosen_target,
         }
-        info = self.simulator.info
+        interface = self.judge.info.interface
+        has_masks = interface.masks == "observation" or self.judge.has_seen_mask
         return Agent(
             champion.networks[0],
-            *info.spaces,
+            *interface.spaces,
             champion.scaling,
-            self.simulator.factory.description.model_copy(update=chosen),
+            self.judge.factory.description.model_copy(update=chosen),
+            interface.image_blocks,
+            interface.masks if has_masks else None,
         )
+
+    def close(self) -> None:
+        for simulator in self.simulators:
+            simulator.close()
 
     def state(self) -> State:
         """Cheap enough to take every generation, so that an interrupted one can be undone."""
         return {
             "population": self.search.state(),
             "champion": self.champion and self.champion.state(),
-            "generation_player": self._generation_player.state(),
+            "generation_player": self.generation_player.state(),
             "measurer": self.measurer.state(),
             "selector": self.selector.state(),
             "goal": self.goal.state(),
@@ -171,6 +271,7 @@ class Run:
             "approximation": vars(self.approximation.state).copy(),
             "scaler": self.scaler.state(),
             "simulator": self.simulator.state(),
+            "judge": None if self.judge is self.simulator else self.judge.state(),
             "forecast": self.forecast._asdict(),
             "starts_used": self._starts.used,
             "seconds": self.seconds,
@@ -183,14 +284,20 @@ class Run:
             "budget": asdict(self.budget),
             "target": self.chosen_target,
             "environment": self.simulator.factory.description.model_dump(),
-            "spaces": _stored_spaces(self.simulator.info),
+            "eval_environment": (
+                None
+                if self.judge is self.simulator
+                else self.judge.factory.description.model_dump()
+            ),
+            "score_episodes": self.scorer.episodes,
+            "interface": _stored(self.simulator.info.interface),
         }
 
     @classmethod
-    def from_state(cls, simulator: Simulator, state: State) -> Self:
+    def from_state(cls, simulator: Simulator, judge: Simulator, state: State) -> Self:
         """`state` holds the keys of both `state()` and `identity()`."""
         info = simulator.info
-        if state["spaces"] != _stored_spaces(info):
+        if state["interface"] != _stored(info.interface):
             raise InputError(
                 f"this run was trained on other spaces than {info.observations.space} "
                 f"and {info.actions.space}"
@@ -201,9 +308,11 @@ class Run:
         if shape != (info.observations.size, info.actions.size):
             raise ValueError("the networks do not fit the spaces")
 
-        run = cls(simulator, search, state["seed"], Budget(**state["budget"]), state["target"])
+        budget = Budget(**state["budget"])
+        episodes = state["score_episodes"]
+        run = cls(simulator, judge, search, state["seed"], budget, state["target"], episodes)
         run.champion = state["champion"] and Champion.from_state(state["champion"], networks)
-        run._generation_player.restore(state["generation_player"])
+        run.generation_player.restore(state["generation_player"])
         run.measurer.restore(state["measurer"])
         run.selector.restore(state["selector"], networks)
         run.goal.restore(state["goal"])
@@ -212,6 +321,8 @@ class Run:
         run.approximation.state.in_use &= simulator.approximation is not None
         run.scaler.restore(state["scaler"])
         simulator.restore(state["simulator"], networks)
+        if judge is not simulator:
+            judge.restore(state["judge"], networks)
         run.forecast = Forecast(**state["forecast"])
         run._starts.used = state["starts_used"]
         run.seconds = state["seconds"]
@@ -223,12 +334,9 @@ def is_deterministic(info: EnvInfo, recurrent: bool) -> bool:
     return info.task.deterministic and not (recurrent and info.task.needs_memory is False)
 
 
-def spaces_in(state: State) -> Spaces:
-    """Those that a checkpoint's run was trained on."""
-    stored = pydantic.TypeAdapter(list[StoredSpace]).validate_python(state["spaces"])
-    observation_space, action_space = (one.space() for one in stored)
-    return observation_space, action_space
+def _step_limit(info: EnvInfo, config: Config) -> StepLimit:
+    return StepLimit(info.step_limit or config.step_limit, "step_limit" in config.model_fields_set)
 
 
-def _stored_spaces(info: EnvInfo) -> list[Any]:
-    return [stored_space(space).model_dump(mode="json") for space in info.spaces]
+def _stored(interface: Interface) -> State:
+    return StoredInterface(**StoredInterface.fields_of(interface)).model_dump(mode="json")

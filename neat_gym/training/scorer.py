@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints
+from neat_gym._internal.meter import BudgetSpent
 from neat_gym.rollout.env_info import EnvInfo
-from neat_gym.rollout.episodes import Episodes, Player
+from neat_gym.rollout.episodes import Episodes, Played, Player, keeping
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training import seeds
-from neat_gym.training.champion import Champion, mean_of
+from neat_gym.training.champion import NO_RETURNS, Champion, mean_of
 
 SCORED_EPISODES = seeds.BLOCK
 OVERTIME = 10
@@ -23,6 +24,7 @@ DRIFTED = (
     "The task has drifted since it was first played, and no new environment undoes that: it was "
     "given ready made, or its state is in a global. The score holds for its present state only."
 )
+UNCONFIRMED = "The run ended before the checks that confirm a score, such as the one for drift."
 
 
 class StepLimit(NamedTuple):
@@ -39,6 +41,15 @@ class Score(NamedTuple):
     """Whether more training cannot remove the caveat."""
     block: int = 0
     """The block of judging seeds that it is from."""
+    is_partial: bool = False
+    """Whether the budget cut it or its checks short. It then solves nothing."""
+
+
+class ScoreCutShort(BudgetSpent):
+    """The budget ended during a score. `Scorer` raises it, with what it has."""
+
+    def __init__(self, score: Score) -> None:
+        self.score = score
 
 
 def play_whole(
@@ -54,9 +65,11 @@ def play_whole(
     whole = limited
     if seems_solved or not limit.is_chosen:
         longer = episodes._replace(step_limit=max(OVERTIME * limit.steps, LEAST_OVERTIME))
-        ends_later = not player.play(longer.one(int(limited.cut.argmax()))).cut[0]
-        if ends_later:
-            whole = player.play(longer)
+        longer = longer._replace(first_is_assured=False)
+        with keeping(limited):
+            ends_later = not player.play(longer.one(int(limited.cut.argmax()))).cut[0]
+            if ends_later:
+                whole = player.play(longer)
     score = Score(whole.returns)
 
     # Going on has cost reward, so those that are still cut cannot be taken at their word.
@@ -68,13 +81,16 @@ def play_whole(
         )
         score = score._replace(caveat=caveat, is_final=True)
     elif whole.cut.any() and (is_misleading or not limit.is_chosen):
-        caveat = (
-            f"{whole.cut.sum()} of {episodes.size} episodes had not ended after "
-            f"{whole.steps.max():,} steps, so the score is not of whole episodes. If they never "
-            "end, say how long one is, with a TimeLimit or the setting step_limit."
-        )
-        score = score._replace(caveat=caveat, is_final=bool(limited.cut.all()))
+        score = score._replace(caveat=_not_whole(whole), is_final=bool(limited.cut.all()))
     return score, whole.steps
+
+
+def _not_whole(played: Played) -> str:
+    return (
+        f"{played.cut.sum()} of {played.size} episodes had not ended after "
+        f"{played.steps.max():,} steps, so the score is not of whole episodes. If they never "
+        "end, say how long one is, with a TimeLimit or the setting step_limit."
+    )
 
 
 class Scorer:
@@ -84,47 +100,66 @@ class Scorer:
     """
 
     def __init__(
-        self, simulator: Simulator, limit: StepLimit, seed: int, deterministic: bool
+        self, simulator: Simulator, limit: StepLimit, seed: int, deterministic: bool, episodes: int
     ) -> None:
         self.simulator = simulator
+        self.episodes = episodes
         self._limit = limit
         self._seed = seed
         self._deterministic = deterministic
 
-    def score(self, champion: Champion, target: float | None) -> Score:
-        """Where the order of episodes matters, the worst of several, each in a new environment."""
+    def score(
+        self, champion: Champion, target: float | None, first_is_assured: bool = False
+    ) -> Score:
+        """Where the order of episodes matters, the worst of several, each in a new environment.
+
+        It may use the part of the budget that is kept back. Raises `ScoreCutShort` after that.
+        """
         if self._fitness_is_score(champion):
             return Score(champion.returns, block=champion.block)
-        drift = self.drift(champion)
-        scores = []
-        for block in range(champion.block + 1, champion.block + 1 + self.repeats(target)):
-            scores.append(self._score_once(champion, block, target))
-            if target is not None and not mean_of(scores[-1].returns) >= target:
-                break
-        worst = min(scores, key=lambda score: np.nan_to_num(mean_of(score.returns), nan=-np.inf))
+        scores: list[Score] = []
+        try:
+            with self.simulator.tally.meter.keeping_nothing_back():
+                for block in range(champion.block + 1, champion.block + 1 + self.repeats(target)):
+                    is_assured = first_is_assured and not scores
+                    scores.append(self._score_once(champion, block, target, is_assured))
+                    if target is not None and not mean_of(scores[-1].returns) >= target:
+                        break
+                drift = self.drift(champion)
+        except BudgetSpent as spent:
+            raise ScoreCutShort(self._partial(scores, spent.played, target)) from spent
+        worst = _worst(scores)
         return worst._replace(caveat=drift, is_final=True) if drift else worst
+
+    def _partial(self, finished: list[Score], played: Played | None, target: float | None) -> Score:
+        score = Score(NO_RETURNS)
+        if finished:
+            score = _worst(finished)
+        elif played is not None:
+            ends_itself = self.simulator.info.step_limit is not None or self._limit.is_chosen
+            is_whole = ends_itself or not played.cut.any()
+            score = Score(played.returns, None if is_whole else _not_whole(played))
+        seems_solved = bool(finished) and target is not None and mean_of(score.returns) >= target
+        is_doubtful = seems_solved or (len(score.returns) and self.simulator.has_signs_of_drift)
+        caveat = score.caveat or (UNCONFIRMED if is_doubtful else None)
+        return score._replace(caveat=caveat, is_partial=True)
 
     def repeats(self, target: float | None) -> int:
         if not self.simulator.findings.order_matters:
             return 1
         return SCORES_IF_ORDER_MATTERS if target is None else SCORES_TO_SOLVE_IF_ORDER_MATTERS
 
-    def score_within(self, champion: Champion, seconds: float) -> Score:
-        """On as many episodes as fit. No score that is taken in haste counts as solving."""
-        if self._fitness_is_score(champion):
-            return Score(champion.returns)
-        count = 1 if self._deterministic else SCORED_EPISODES
-        episodes = self._episodes(champion, champion.block + 1, count)
-        return Score(self.simulator.play_within(episodes, seconds))
-
     def drift(self, champion: Champion) -> str | None:
         """The caveat that any result must carry, if the task has drifted."""
         drifted = self.simulator.has_drifted(champion.networks, champion.scaling, self._limit.steps)
         return DRIFTED if drifted else None
 
-    def _score_once(self, champion: Champion, block: int, target: float | None) -> Score:
+    def _score_once(
+        self, champion: Champion, block: int, target: float | None, first_is_assured: bool
+    ) -> Score:
         def play(count: int) -> Score:
             episodes = self._episodes(champion, block, count)
+            episodes = episodes._replace(first_is_assured=first_is_assured)
             simulator = self.simulator
             score, _ = play_whole(simulator.exact, simulator.info, episodes, self._limit, target)
             return score._replace(block=block)
@@ -135,7 +170,7 @@ class Scorer:
             fitness = champion.returns if len(champion.returns) else score.returns
             if np.isclose(score.returns[0], fitness[0], equal_nan=True):
                 return score
-        return play(SCORED_EPISODES)
+        return play(self.episodes)
 
     def _episodes(self, champion: Champion, block: int, count: int) -> Episodes:
         starts = seeds.judging_starts(self._seed, block, range(count))
@@ -146,3 +181,7 @@ class Scorer:
         is_whole = simulator.info.step_limit is not None
         is_known = self._deterministic and len(champion.returns) > 0
         return is_known and is_whole and simulator.fast_is_exact
+
+
+def _worst(scores: list[Score]) -> Score:
+    return min(scores, key=lambda score: np.nan_to_num(mean_of(score.returns), nan=-np.inf))

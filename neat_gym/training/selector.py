@@ -6,7 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
+from neat_gym._internal.meter import BudgetSpent
 from neat_gym._internal.storage import State
+from neat_gym._internal.watchdog import Stuck
 from neat_gym.network.batch import Networks
 from neat_gym.rollout.episodes import Episodes
 from neat_gym.rollout.simulator import Simulator
@@ -41,6 +43,10 @@ class Selector(Protocol):
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion: ...
 
+    def closing_episodes(self) -> int:
+        """About how many `conclude` would play."""
+        ...
+
     def conclude(self, champion: Champion) -> Champion:
         """The run is ending: settle whatever was put off."""
         ...
@@ -59,12 +65,13 @@ class ExactSelector:
 
     episode_steps = 0.0
 
-    def __init__(self, simulator: Simulator, step_limit: int) -> None:
+    def __init__(self, simulator: Simulator, step_limit: int, is_trained_on: bool) -> None:
+        self._is_trained_on = is_trained_on
         self._simulator = simulator
         self._step_limit = step_limit
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion:
-        if generation.is_approximate or generation.is_shortened:
+        if generation.is_approximate or generation.is_shortened or not self._is_trained_on:
             fittest = generation.fittest_member()
             episode = Episodes.of(fittest.networks, fittest.scaling, ONLY_START, self._step_limit)
             fittest = fittest._replace(returns=self._simulator.fast.play(episode).returns)
@@ -72,6 +79,9 @@ class ExactSelector:
         if champion is None or generation.fitness[generation.fittest] > champion.mean:
             return generation.fittest_member()
         return champion
+
+    def closing_episodes(self) -> int:
+        return 0
 
     def conclude(self, champion: Champion) -> Champion:
         return champion
@@ -95,8 +105,21 @@ class RacingSelector:
     """
 
     def __init__(
-        self, simulator: Simulator, step_limit: int, seed: int, target: float | None
+        self,
+        simulator: Simulator,
+        step_limit: int,
+        seed: int,
+        target: float | None,
+        score_episodes: int = seeds.BLOCK,
+        is_trained_on: bool = True,
     ) -> None:
+        self._score_episodes = min(score_episodes, seeds.BLOCK)
+        # A race need not be surer than the score that follows it.
+        self._full_race = max(
+            one for one in HEATS if one <= min(max(score_episodes, HEATS[0]), FULL_RACE)
+        )
+        self._is_trained_on = is_trained_on
+        """Whether fitness is measured on this simulator, and so is in the units of its returns."""
         self._simulator = simulator
         self._step_limit = step_limit
         self._seed = seed
@@ -118,7 +141,8 @@ class RacingSelector:
 
         tally = self._simulator.tally
         before = tally.steps
-        share = VALIDATION_SHARE_NEAR_TARGET if fitness >= self._target else VALIDATION_SHARE
+        is_near = self._is_trained_on and fitness >= self._target
+        share = VALIDATION_SHARE_NEAR_TARGET if is_near else VALIDATION_SHARE
         if champion is None:
             # If all score alike, this keeps a real policy, where the best guess is all zeros.
             champion = generation.fittest_member()._replace(returns=NO_RETURNS)
@@ -126,6 +150,9 @@ class RacingSelector:
             champion = self._race_waiting(self._validated(champion, HEATS[0]), is_final=False)
             self._steps_spent += tally.steps - before
         return self._validated_for_target(champion)
+
+    def closing_episodes(self) -> int:
+        return 3 * self._heats(self._full_race)[-1] // 2  # the champion has played some already
 
     def conclude(self, champion: Champion) -> Champion:
         champion = self._race_waiting(champion, is_final=True)
@@ -143,7 +170,9 @@ class RacingSelector:
         if best_guess is not None:
             champion = self._race(champion, best_guess, is_final)
         has_raced = fittest is not None and best_guess is not None and fittest.acts_like(best_guess)
-        if fittest is not None and fittest.mean >= champion.mean and not has_raced:
+        if fittest is None or has_raced:
+            return champion
+        if fittest.mean >= champion.mean or not self._is_trained_on:
             champion = self._race(champion, fittest._replace(returns=NO_RETURNS), is_final)
         return champion
 
@@ -153,12 +182,17 @@ class RacingSelector:
         if challenger.block != champion.block:
             challenger = challenger._replace(returns=NO_RETURNS, block=champion.block)
         # One that has shown itself to be at the target awaits its score, and must not lose by luck.
-        awaits_score = len(champion.returns) >= FULL_RACE and champion.mean >= self._target
+        awaits_score = len(champion.returns) >= self._full_race and champion.mean >= self._target
         may_win_early = not is_final and not awaits_score
         dropping_margin = FINAL_DROPPING_MARGIN if is_final else DROPPING_MARGIN
-        for count in self._heats(HEATS[0] if may_win_early else FULL_RACE):
-            champion = self._validated(champion, count)
-            challenger = self._validated(challenger, count)
+        for count in self._heats(HEATS[0] if may_win_early else self._full_race):
+            try:
+                champion = self._validated(champion, count)
+                challenger = self._validated(challenger, count)
+            except BudgetSpent as spent:
+                if not is_final or isinstance(spent, Stuck):
+                    raise
+                break  # the heats that were run must decide
             if challenger.mean == -math.inf:
                 return champion
             if champion.mean == -math.inf:
@@ -183,17 +217,17 @@ class RacingSelector:
 
     def _keep_as_runner_up(self, beaten: Champion) -> None:
         is_better = self._runner_up is None or beaten.mean > self._runner_up.mean
-        if len(beaten.returns) >= FULL_RACE and is_better:
+        if len(beaten.returns) >= self._full_race and is_better:
             self._runner_up = beaten
 
     def _validated_for_target(self, champion: Champion) -> Champion:
         """A score is costly, so a champion that seems to be at the target must show it."""
-        for count in HEATS[: HEATS.index(FULL_RACE) + 1]:
+        for count in HEATS[: HEATS.index(self._full_race) + 1]:
             if champion.mean < self._target:
                 return champion
             champion = self._validated(champion, count)
         if champion.returns.min() < self._target <= champion.mean:
-            champion = self._validated(champion, seeds.BLOCK)
+            champion = self._validated(champion, self._score_episodes)
         # Where episodes are cheap, a score is not left to decide a close case by its own luck.
         for count in self._heats(0):
             if self._target <= champion.mean and not champion.clearly_reaches(self._target):

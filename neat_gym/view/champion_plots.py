@@ -39,7 +39,7 @@ def _play_grid(
     agent: Agent, env: EnvLike | None, env_args: Mapping[str, Any] | None
 ) -> tuple[Trials, Outcomes]:
     factory = EnvFactory.recall(agent.environment, env, env_args)
-    with Simulator(factory, trained_with=agent.spaces) as simulator:
+    with Simulator(factory, trained_with=agent.interface) as simulator:
         agent.check_spaces(simulator.env.observation_space, simulator.env.action_space)
         trials = mappable_trials(simulator.info.task)
         if trials is None:

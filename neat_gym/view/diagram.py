@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neat_gym._internal.arrays import Floats
+from neat_gym._internal.arrays import Floats, Ints
 from neat_gym.genome.genome import Link
 from neat_gym.network.network import Network
+from neat_gym.view.panels import LABEL_HEIGHT, PANEL_WIDTH, Group, Panel, shortened, stacked
 
 MAX_LINKS = 200
 MAX_SUBSTRATE_LINKS = 80
+MAX_BUNDLES = 40
 MAX_LABELS = 24
 MAX_LABEL_LENGTH = 18
 MAX_NODES_IN_A_COLUMN = 48
@@ -52,6 +54,8 @@ class Line(NamedTuple):
     strength: float
     """From 0 to 1, where 1 is the strongest link shown."""
     delayed: bool
+    is_bundle: bool = False
+    """Whether it stands for all the links from a panel to its target, and so has no sign."""
 
 
 class Diagram(NamedTuple):
@@ -63,6 +67,9 @@ class Diagram(NamedTuple):
     dots: list[Dot]
     lines: list[Line]
     caption: str
+    panels: list[Panel]
+    input_strengths: Floats
+    """For each input, the length of the vector of its links' weights."""
 
     @property
     def crowded(self) -> bool:
@@ -94,25 +101,73 @@ class Graph(NamedTuple):
     """For each node id, the row of an agent's cells that holds its value."""
     n_links: int
     """All the network's links, of which `edges` may be only the strongest."""
+    input_links: "InputLinks"
+
+
+class InputLinks(NamedTuple):
+    """All the links that leave an input, as arrays of the same length."""
+
+    sources: Ints
+    targets: Ints
+    weights: Floats
 
 
 def diagram(
-    network: Network, size: tuple[int, int], inputs: Sequence[str] = (), outputs: Sequence[str] = ()
+    network: Network,
+    size: tuple[int, int],
+    inputs: Sequence[str] = (),
+    outputs: Sequence[str] = (),
+    groups: Sequence[Group] = (),
 ) -> Diagram:
-    """Lay the network out on a page of `size` pixels. `inputs` and `outputs` are names."""
+    """Lay the network out on a page of `size` pixels. `inputs` and `outputs` are names.
+
+    With `groups`, the inputs are drawn as panels, and their links as bundles.
+    """
     graph = _substrate_graph(network) if network.matrices else _genome_graph(network)
-    dots = _dots(network, graph, _labels(network, inputs, outputs), size)
-    shown = sorted(graph.edges, key=lambda edge: abs(edge.weight))[-MAX_LINKS:]
-    strongest = max((abs(edge.weight) for edge in shown), default=0.0) or 1.0
-    lines = []
-    for edge in shown:
+    sources, _, weights = graph.input_links
+    strengths = np.sqrt(np.bincount(sources, weights**2, network.n_inputs))
+    panels = stacked(list(groups), PADDING, MARGIN, size[1] - 2 * MARGIN) if groups else []
+    dots = _dots(network, graph, _labels(network, inputs, outputs), size, panels)
+
+    edges = [edge for edge in graph.edges if edge.source in dots]
+    shown = sorted(edges, key=lambda edge: abs(edge.weight))[-MAX_LINKS:]
+    lines = _bundles(graph.input_links, panels, dots)
+    for edge, strength in zip(shown, _strengths([edge.weight for edge in shown]), strict=True):
         points = _path(dots[edge.source], dots[edge.target], edge.delayed)
-        strength = (abs(edge.weight) / strongest) ** 0.7
         lines.append(Line(points, edge.weight, strength, edge.delayed))
     caption = ""
-    if len(shown) < graph.n_links:
+    if panels:
+        caption = f"{graph.n_links:,} links; those from inputs are bundled"
+    elif len(shown) < graph.n_links:
         caption = f"the strongest {len(shown)} of {graph.n_links:,} links"
-    return Diagram(list(dots.values()), lines, caption)
+    return Diagram(list(dots.values()), lines, caption, panels, strengths)
+
+
+def _strengths(weights: list[float]) -> list[float]:
+    strongest = max(map(abs, weights), default=0.0) or 1.0
+    return [(abs(weight) / strongest) ** 0.7 for weight in weights]
+
+
+def _bundles(links: InputLinks, panels: list[Panel], dots: dict[int, Dot]) -> list[Line]:
+    """One line from each panel to each node that reads it, or the strongest of those."""
+    bundles = []
+    for panel in panels:
+        inputs = panel.group.inputs
+        own = (inputs.start <= links.sources) & (links.sources < inputs.stop)
+        targets, places = np.unique(links.targets[own], return_inverse=True)
+        lengths = np.sqrt(np.bincount(places, links.weights[own] ** 2))
+        edge = np.array([panel.left + panel.width, panel.top + panel.height / 2])
+        start = Dot(edge, 0.0, "input", "", 0)
+        bundles += [
+            (length, start, dots[target])
+            for length, target in zip(lengths.tolist(), targets.tolist(), strict=True)
+        ]
+    shown = sorted(bundles, key=lambda bundle: bundle[0])[-MAX_BUNDLES:]
+    strengths = _strengths([length for length, _, _ in shown])
+    return [
+        Line(_path(start, end, delayed=False), length, strength, delayed=False, is_bundle=True)
+        for (length, start, end), strength in zip(shown, strengths, strict=True)
+    ]
 
 
 def _genome_graph(network: Network) -> Graph:
@@ -133,7 +188,9 @@ def _genome_graph(network: Network) -> Graph:
     outputs = list(range(bias + 1, first_hidden))
 
     rows = {node: 2 * cell for cell, node in enumerate([*range(first_hidden), *hidden])}
-    return Graph([inputs, *hidden_columns, outputs], edges, rows, len(edges))
+    table = np.array([edge[:3] for edge in edges if edge.source < bias]).reshape(-1, 3)
+    from_inputs = InputLinks(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2])
+    return Graph([inputs, *hidden_columns, outputs], edges, rows, len(edges), from_inputs)
 
 
 def _substrate_graph(network: Network) -> Graph:
@@ -166,7 +223,10 @@ def _substrate_graph(network: Network) -> Graph:
             source, target = divmod(index, len(targets))
             weight = float(matrix[source, target])
             edges.append(Edge(sources[source], targets[target], weight, delayed=False))
-    return Graph(columns, edges, rows, n_links)
+    first = matrices[0][: network.n_inputs]
+    source_ids, places = first.nonzero()
+    from_inputs = InputLinks(source_ids, columns[1][0] + places, first[source_ids, places])
+    return Graph(columns, edges, rows, n_links, from_inputs)
 
 
 def _labels(network: Network, inputs: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
@@ -188,23 +248,22 @@ def _names(given: Sequence[str], count: int, prefix: str) -> list[str]:
         return [""] * count
     if len(given) != count:
         return [f"{prefix} {index}" for index in range(count)]
-    return [_shortened(name) for name in given]
-
-
-def _shortened(name: str) -> str:
-    name = "".join(character if character.isprintable() else " " for character in str(name))
-    return name if len(name) <= MAX_LABEL_LENGTH else name[: MAX_LABEL_LENGTH - 1] + "…"
+    return [shortened(name, MAX_LABEL_LENGTH) for name in given]
 
 
 def _dots(
-    network: Network, graph: Graph, labels: dict[int, str], size: tuple[int, int]
+    network: Network,
+    graph: Graph,
+    labels: dict[int, str],
+    size: tuple[int, int],
+    panels: list[Panel],
 ) -> dict[int, Dot]:
     """By node id. The columns are evenly spaced between the labels on either side."""
 
     def margin_beside(column: list[int]) -> float:
         return MARGIN + CHARACTER_WIDTH * max(len(labels.get(node, "")) for node in column)
 
-    left = margin_beside(graph.columns[0])
+    left = PANEL_WIDTH if panels else margin_beside(graph.columns[0])
     right = margin_beside(graph.columns[-1])
     last_depth = len(graph.columns) - 1
     spacing = (size[0] - left - right - 2 * PADDING) / last_depth
@@ -212,6 +271,14 @@ def _dots(
 
     dots: dict[int, Dot] = {}
     for depth, column in enumerate(graph.columns):
+        if depth == 0 and panels:
+            bias = network.n_inputs
+            if bias in column:
+                below = np.array(
+                    [left, panels[-1].top + panels[-1].height + LABEL_HEIGHT + PADDING]
+                )
+                dots[bias] = Dot(below, MAX_RADIUS / 2, "bias", labels[bias], graph.rows[bias])
+            continue
         is_hidden = 0 < depth < last_depth
         if is_hidden and not network.matrices:
             incoming = network.genome.incoming

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import PathLike
@@ -18,6 +19,7 @@ from neat_gym.errors import InputError
 from neat_gym.network.network import Network
 from neat_gym.view.diagram import Diagram, Dot, Line, diagram
 from neat_gym.view.palette import BLUE, FAINT, GREY, INK, PAPER, RED
+from neat_gym.view.panels import Panel, groups_of
 from neat_gym.view.style import SIGNED, literal, new_axes, new_figure
 
 Champion = Agent | Network | PathLike
@@ -30,13 +32,15 @@ FILLS = {"input": PAPER, "bias": GREY, "hidden": FAINT, "output": INK}
 def network(champion: Champion, inputs: Sequence[str] = (), outputs: Sequence[str] = ()) -> Figure:
     """The live nodes and links, from inputs on the left to outputs. Both may be given names."""
     agent = as_agent(champion, or_network=True)
-    layout = diagram(agent.network, (WIDTH, HEIGHT), inputs, outputs)
+    layout = diagram(agent.network, (WIDTH, HEIGHT), inputs, outputs, groups_of(agent.observations))
     figure = new_figure(WIDTH / PIXELS_PER_INCH, HEIGHT / PIXELS_PER_INCH + LEGEND_INCHES)
     axes = figure.add_subplot(xlim=(0, WIDTH), ylim=(HEIGHT, 0), aspect="equal")
     axes.set_axis_off()
     _draw_links(axes, layout)
     if not layout.crowded:
         _draw_arrowheads(axes, layout)
+    for panel in layout.panels:
+        _draw_panel(axes, panel, layout.input_strengths)
     _draw_nodes(axes, layout.dots)
     for dot in layout.dots:
         if dot.label:
@@ -46,6 +50,8 @@ def network(champion: Champion, inputs: Sequence[str] = (), outputs: Sequence[st
 
 
 def _colour(line: Line) -> tuple[float, float, float, float]:
+    if line.is_bundle:
+        return to_rgba(GREY, 0.3 + 0.65 * line.strength)
     return to_rgba(BLUE if line.weight > 0 else RED, 0.3 + 0.65 * line.strength)
 
 
@@ -69,6 +75,17 @@ def _draw_arrowheads(axes: Axes, layout: Diagram) -> None:
         if line.delayed:
             tail, tip = line.points[-2:]
             axes.annotate("", tuple(tip), tuple(tail), arrowprops={**style, "color": _colour(line)})
+
+
+def _draw_panel(axes: Axes, panel: Panel, strengths: Floats) -> None:
+    """The darker a square, the more the network attends to that input."""
+    group, left, top, width, height = panel
+    extent = (left, left + width, top + height, top)
+    shades = group.picture(strengths).mean(axis=2)
+    axes.imshow(shades, cmap="Greys", vmin=0, extent=extent, interpolation="nearest", zorder=2)
+    axes.add_patch(Rectangle((left, top), width, height, fill=False, edgecolor=GREY, linewidth=0.6))
+    label = literal(group.label)
+    axes.text(left + width / 2, top + height + 4, label, ha="center", va="top", fontsize=8)
 
 
 def _draw_nodes(axes: Axes, dots: list[Dot]) -> None:

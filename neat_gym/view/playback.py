@@ -8,10 +8,10 @@ from neat_gym._internal.storage import PathLike
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.loading import as_agent
 from neat_gym.rollout.env_info import task_of
-from neat_gym.rollout.episodes import as_reward
 from neat_gym.rollout.factory import Env, EnvFactory, EnvLike
 from neat_gym.rollout.isolation import isolated, seed_generators
 from neat_gym.rollout.local_env import LocalEnv
+from neat_gym.rollout.old_habits import as_reward, raise_if_old_habit
 from neat_gym.rollout.wrappers import peel, step_limit_of
 
 RENDER_MODES = ("rgb_array", "ansi", "human")
@@ -34,7 +34,7 @@ class Playback:
     def restart(self, seed_change: int = 1) -> None:
         self.seed += seed_change
         seed_generators(self.seed)
-        self.observation = self.env.reset(seed=self.seed)[0]
+        self.observation, self.info = self.env.reset(seed=self.seed)
         self.agent.reset()
         self.steps = 0
         self.total = 0.0
@@ -42,11 +42,17 @@ class Playback:
 
     def step(self) -> None:
         if not self.ended:
-            action = self.agent.act(self.observation)
-            self.observation, reward, terminated, truncated, _ = self.env.step(action)
+            action = self.agent.act(self.observation, self._mask())
+            self.observation, reward, terminated, truncated, self.info = self.env.step(action)
             self.steps += 1
             self.total += as_reward(reward)
             self.ended = terminated or truncated or self.steps >= self._limit
+
+    def _mask(self) -> Any:
+        """As in training, a step that comes with none allows every move."""
+        interface = self.agent.interface
+        mask = interface.mask_in(self.observation, self.info)
+        return [True] * len(interface.options) if mask is None and interface.masks else mask
 
 
 @contextlib.contextmanager
@@ -65,4 +71,8 @@ def playback(
         if mode not in (None, local.made.render_mode):
             local.render_as(mode)
         agent = agent.fitted_to(local.made, factory.is_that(agent.environment))
-        yield Playback(agent.copy(), local.made, factory.label, seed)
+        try:
+            yield Playback(agent.copy(), local.made, factory.label, seed)
+        except (TypeError, ValueError) as error:
+            raise_if_old_habit(local.env, error)
+            raise

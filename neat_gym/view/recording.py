@@ -80,14 +80,17 @@ def write_gif(file: IO[bytes], playing: Playback, steps: int) -> None:
     scene = Scene(playing)
     stride = math.ceil(playing.fps / MAX_GIF_FPS)
     previous = None
-    for pixels in _frames(scene, steps, stride):
+    shown_milliseconds = 0
+    for count, pixels in enumerate(_frames(scene, steps, stride), 1):
         frame = Image.frombytes("RGB", scene.size, pixels)
         box = _changed_box(frame, previous)
         patch = _with_palette(frame.crop(box))
         if previous is None:
             header, _ = GifImagePlugin.getheader(patch.copy(), info={"loop": 0})
             file.writelines(header)
-        milliseconds = 1000 * stride / playing.fps
+        # A GIF counts in hundredths of a second. Each frame makes up for the rounding before it.
+        milliseconds = 10 * round(100 * count * stride / playing.fps) - shown_milliseconds
+        shown_milliseconds += milliseconds
         if playing.ended:
             milliseconds += FINAL_PAUSE_MILLISECONDS
         file.writelines(
@@ -115,7 +118,8 @@ def _write_mp4(file: IO[bytes], playing: Playback, steps: int) -> None:
     scene = Scene(playing)
     ffmpeg = import_extra("imageio_ffmpeg", "video")
     options = {"fps": playing.fps, "macro_block_size": 2, "output_params": ["-f", "mp4"]}
-    with contextlib.closing(ffmpeg.write_frames(file.name, scene.size, **options)) as writer:
+    url = f"file:{file.name}"  # or ffmpeg would take what comes before any colon for a protocol
+    with contextlib.closing(ffmpeg.write_frames(url, scene.size, **options)) as writer:
         writer.send(None)  # starts ffmpeg
         for pixels in _frames(scene, steps, 1):
             writer.send(pixels)

@@ -11,7 +11,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from neat_gym._internal.storage import PathLike, replacing
-from neat_gym._internal.text import number
+from neat_gym._internal.text import counted, number
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import CHAMPION_NAME
 from neat_gym.errors import InputError
@@ -69,9 +69,9 @@ def _outcome(summary: Summary, history: list[HistoryEntry]) -> dict[str, Any]:
     facts: dict[str, Any] = {"outcome": _ending(result)}
     if result.get("score") is not None:
         facts["score"] = number(result["score"])
-        if result["score_episodes"] > 1:
-            deviation = number(result["score_std"] or 0)
-            facts["score"] += f" (sd {deviation}, {result['score_episodes']} episodes)"
+        episodes = counted(result["score_episodes"], "episode")
+        spread = f"sd {number(result['score_std'] or 0)}, " if result["score_episodes"] > 1 else ""
+        facts["score"] += f" ({spread}{episodes})"
     if result.get("target") is not None:
         facts["target"] = number(result["target"])
     facts |= {f"{name} trials passed": count for name, count in result.get("checks", {}).items()}
@@ -90,6 +90,8 @@ def _ending(result: dict[str, Any]) -> str:
         return "In progress, or killed"
     if result.get("interrupted"):
         return "Interrupted"
+    if not result.get("has_goal", True):
+        return "Finished; there was no goal"
     return "Solved" if result.get("solved") else "Ended unsolved"
 
 

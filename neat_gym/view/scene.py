@@ -7,20 +7,27 @@ import re
 import numpy as np
 import pygame
 
+from neat_gym._internal.arrays import Floats
 from neat_gym._internal.text import number
+from neat_gym.agent.policy import CENTRE, FACTOR
 from neat_gym.view.diagram import Dot, diagram
 from neat_gym.view.palette import BLUE, FAINT, GREY, INK, PAPER, RED
+from neat_gym.view.panels import Group, groups_of
 from neat_gym.view.playback import Playback
+from neat_gym.view.pygame_parts import smooth_circle
 
 # In pixels.
 MAX_ENV_WIDTH = 720
 NETWORK_WIDTH = 384
 MIN_HEIGHT = 256
-MAX_HEIGHT = 416
+MAX_HEIGHT = 420
 STATUS_HEIGHT = 32
+SMALLEST_ROUND_RADIUS = 1.0
 
 MANY_NODES = 10
 """A network with more inputs or outputs than this gets the full height."""
+WORTH_STAYING_SHARP = 0.75
+"""A picture is enlarged by a whole multiple if that keeps this share of the size that would fit."""
 OVERSAMPLING = 2
 """Links are drawn this much too large and then shrunk, which smooths their edges."""
 TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -48,7 +55,11 @@ class Scene:
 
         task = playback.task
         self._diagram = diagram(
-            network, (NETWORK_WIDTH, self._height), task.observation_names, task.action_names
+            network,
+            (NETWORK_WIDTH, self._height),
+            task.observation_names,
+            task.action_names,
+            groups_of(playback.agent.observations),
         )
         # Links and labels never change, so they are drawn once.
         self._background = self._render_links()
@@ -59,6 +70,7 @@ class Scene:
         frame.fill(PAPER)
         self._draw_env(frame)
         frame.blit(self._background, (self._env_size[0], 0))
+        self._draw_panels(frame)
         self._draw_nodes(frame)
         self._draw_status(frame, status)
         return frame
@@ -91,6 +103,8 @@ class Scene:
         thickest = 1.2 if self._diagram.crowded else 3.2
         for line in self._diagram.lines:
             colour = _tint(line.weight, 0.3 + 0.7 * line.strength)
+            if line.is_bundle:
+                colour = pygame.Color(PAPER).lerp(GREY, 0.3 + 0.7 * line.strength)
             width = round(OVERSAMPLING * (0.6 + thickest * line.strength))
             segments = list(itertools.pairwise((line.points * OVERSAMPLING).tolist()))
             if line.delayed:
@@ -103,6 +117,10 @@ class Scene:
         for dot in self._diagram.dots:
             label = self._small_font.render(dot.label, True, INK)
             surface.blit(label, _label_area(label, dot))
+        for group, left, top, width, height in self._diagram.panels:
+            label = self._small_font.render(group.label, True, INK)
+            area = label.get_rect(midtop=(left + width / 2, top + height + 4))
+            surface.blit(label, area.clamp(surface.get_rect()))
         caption = self._small_font.render(self._diagram.caption, True, GREY)
         surface.blit(caption, caption.get_rect(midbottom=(NETWORK_WIDTH / 2, self._height - 2)))
 
@@ -111,19 +129,32 @@ class Scene:
         picture = self._render_env() if width else None
         if picture is None:
             return
-        is_shrunk = picture.width > width + 1
+        is_shrunk = picture.get_width() > width + 1
         resize = pygame.transform.smoothscale if is_shrunk else pygame.transform.scale
         frame.blit(resize(picture, self._env_size), (0, (self._height - height) // 2))
+
+    def _draw_panels(self, frame: pygame.Surface) -> None:
+        agent = self.playback.agent
+        inputs = agent.cells[: 2 * agent.network.n_inputs : 2, 0]
+        for group, left, top, width, height in self._diagram.panels:
+            area = pygame.Rect(left + self._env_size[0], top, width, height)
+            pixels = _panel_pixels(group, inputs, agent.scaling).astype(np.uint8)
+            picture = pygame.surfarray.make_surface(pixels.swapaxes(0, 1))
+            frame.blit(pygame.transform.scale(picture, area.size), area)
+            pygame.draw.rect(frame, GREY, area.inflate(2, 2), 1)
 
     def _draw_nodes(self, frame: pygame.Surface) -> None:
         values = self.playback.agent.cells[:, 0].clip(-1, 1).tolist()
         for dot in self._diagram.dots:
             centre = (dot.place[0] + self._env_size[0], dot.place[1])
-            pygame.draw.aacircle(frame, INK if dot.radius > 3 else GREY, centre, dot.radius)
             # The square root makes small values show: a balanced pole's are all near zero.
             value = values[dot.row]
             fill = _tint(value, abs(value) ** 0.5)
-            pygame.draw.aacircle(frame, fill, centre, dot.radius - min(1.3, dot.radius / 4))
+            if dot.radius < SMALLEST_ROUND_RADIUS:
+                frame.fill(fill, (*centre, 2, 2))
+                continue
+            smooth_circle(frame, INK if dot.radius > 3 else GREY, centre, dot.radius)
+            smooth_circle(frame, fill, centre, dot.radius - min(1.3, dot.radius / 4))
 
     def _draw_status(self, frame: pygame.Surface, status: str) -> None:
         playback = self.playback
@@ -138,11 +169,23 @@ def _fitted_size(picture: pygame.Surface | None) -> tuple[int, int]:
     """The size at which to show the environment. Both sides are even, as video needs."""
     if picture is None:
         return 0, 0
-    scale = min(MAX_ENV_WIDTH / picture.width, MAX_HEIGHT / picture.height)
-    if scale > 1:
-        scale = math.floor(scale)  # whole multiples stay sharp
+    scale = min(MAX_ENV_WIDTH / picture.get_width(), MAX_HEIGHT / picture.get_height())
+    if math.floor(scale) > WORTH_STAYING_SHARP * scale:
+        scale = math.floor(scale)
     width, height = (max(2, round(side * scale / 2) * 2) for side in picture.get_size())
     return width, height
+
+
+def _panel_pixels(group: Group, inputs: Floats, scaling: Floats) -> Floats:
+    """An image as it was before scaling. Other inputs get the colours that nodes do."""
+    if group.is_image:
+        factors = np.where(scaling[FACTOR] == 0, 1.0, scaling[FACTOR])
+        levels = group.picture(inputs / factors + scaling[CENTRE])
+        levels = levels - min(levels.min(), 0.0)
+        return np.asarray(255 * levels / (levels.max() or 1.0) * np.ones(3))
+    values = np.nan_to_num(group.picture(inputs)).clip(-1, 1)
+    blue, red, paper = (np.array(pygame.Color(colour)[:3]) for colour in (BLUE, RED, PAPER))
+    return np.asarray(paper + np.sqrt(np.abs(values)) * (np.where(values > 0, blue, red) - paper))
 
 
 def _tint(signed: float, amount: float) -> pygame.Color:

@@ -11,6 +11,7 @@ from neat_gym.agent.agent import Agent
 from neat_gym.errors import InputError, whole_number
 from neat_gym.rollout.factory import EnvLike
 from neat_gym.view.playback import Playback, playback
+from neat_gym.view.pygame_parts import Window
 from neat_gym.view.scene import Scene
 
 KEYS = "space pause     N step     up/down speed     R restart     Q quit"
@@ -36,7 +37,7 @@ def watch(
         try:
             viewer.run()
         finally:  # before the environment closes, which may quit pygame
-            viewer.window.destroy()
+            viewer.window.close()
 
 
 def _open_display() -> None:
@@ -64,7 +65,7 @@ class Viewer:
         self.playing = playing
         self.shove = getattr(playing.env.unwrapped, "shove", None)
         self.scene = Scene(playing, KEYS + SHOVE_KEYS if callable(self.shove) else KEYS)
-        self.window = pygame.Window(playing.title, self.scene.size)
+        self.window = Window(playing.title, self.scene.size)
         self.open = True
         self.paused = False
         self.speed = 1.0
@@ -88,9 +89,7 @@ class Viewer:
             # The title names the step and the status, so it changes whenever the picture does.
             title = self._title()
             if events or title != shown_title:
-                self.window.title = title
-                self.window.get_surface().blit(self.scene.draw(self._status()), (0, 0))
-                self.window.flip()
+                self.window.show(self.scene.draw(self._status()), title)
                 shown_title = title
 
     def _title(self) -> str:

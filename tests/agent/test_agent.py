@@ -171,7 +171,7 @@ def changed(change):
         (lambda: b"[" * 200_000, "nested too deeply"),
         (lambda: pickle.dumps({"a": 1}), "is a pickle.*train a new one"),
         (lambda: CHAMPION.read_text().encode("utf-16"), "save it as UTF-8"),
-        (lambda: changed(lambda d: d.update(version=2)), "version 2, newer .* Upgrade"),
+        (lambda: changed(lambda d: d.update(version=3)), "version 3, newer .* Upgrade"),
         (lambda: changed(lambda d: d.pop("scaling")), "scaling: Field required"),
         (lambda: changed(lambda d: d["scaling"]["factor"].pop()), "2 centres and factors"),
         (lambda: changed(lambda d: d["observation_space"].update(shape=[3])), "spaces need"),

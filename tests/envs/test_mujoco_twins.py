@@ -100,7 +100,7 @@ def trained_agent(simulator, limit, steps):
         returns = simulator.fast.play(Episodes.of(networks, scaling, (Start(0),), limit)).returns
         best = networks[int(returns.argmax())]
         population.tell(returns)
-    return Agent(Network(best.genome), *info.spaces, scaling)
+    return Agent(Network(best.genome), *info.interface.spaces, scaling)
 
 
 @pytest.mark.parametrize("name", CHANGED)

@@ -253,3 +253,40 @@ def test_a_bare_network_exports_from_memory_or_from_its_file(tmp_path):
         network.export(tmp_path / "mine.py")
     with pytest.raises(InputError, match=r"end it in \.py or \.onnx"):
         network.export(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("name", SPACES)
+def test_float32_onnx_holds_no_float64_and_acts_almost_alike(name, tmp_path):
+    space = SPACES[name]
+    # Outputs with other functions can saturate sooner in float32, and then tie in a choice.
+    is_choice = name in ("discrete", "multi-discrete", "nested")
+    activations = ("tanh", "sigmoid") if is_choice else tuple(NAMES)
+    agent = mutated_agent(0, units(3), space, activations=activations)
+    neat_gym.export(agent, tmp_path / "policy.onnx", float32=True)
+    graph = onnx.shape_inference.infer_shapes(onnx.load(tmp_path / "policy.onnx")).graph
+    values = [*graph.input, *graph.output, *graph.value_info]
+    types = {one.type.tensor_type.elem_type for one in values}
+    assert onnx.TensorProto.DOUBLE not in types | {one.data_type for one in graph.initializer}
+
+    observations = np.random.default_rng(0).uniform(-1, 1, (50, 3)).astype(np.float32)
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    expected, _ = agent.predict(observations)
+    for path, leaf in leaves(space, "action"):
+        (found,) = session.run([f"action{subscripts(path)}"], {"observation": observations})
+        own = np.asarray(at(expected, path), float)
+        assert np.isclose(found, own, rtol=2e-3, atol=1e-3).mean() > 0.95
+        assert all(leaf.contains(np.asarray(action, leaf.dtype)) for action in found)
+
+
+def test_float32_onnx_tells_apart_outputs_that_only_float32_would_saturate(tmp_path):
+    agent = Agent(one_layer([[10.0, 12.0, 11.0]], "tanh"), reals(1), spaces.Discrete(3))
+    neat_gym.export(agent, tmp_path / "policy.onnx", float32=True)
+    observations = np.array([[1.0], [-1.0], [5.0]], np.float32)
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    (found,) = session.run(["action"], {"observation": observations})
+    assert found.tolist() == agent.predict(observations)[0].tolist() == [1, 0, 0]
+
+
+def test_float32_is_refused_for_python(tmp_path):
+    with pytest.raises(InputError, match="float32 is for ONNX"):
+        neat_gym.export(FIXTURES / "xor.json", tmp_path / "policy.py", float32=True)

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 import neat_gym
-from neat_gym.agent.actions import Actions
-from neat_gym.agent.observations import Observations
+from neat_gym.agent.interface import Interface
 from neat_gym.compiled import CompiledEnv, Physics
 from neat_gym.network.batch import Networks
 from neat_gym.rollout import lane_player
@@ -22,8 +21,8 @@ def lanes_of(env):
 
 
 def plain_player_of(env):
-    spaces = Observations(env.observation_space), Actions(env.action_space)
-    return GymPlayer(LocalEnv(EnvFactory(env)), *spaces, for_search=False)
+    interface = Interface(env.observation_space, env.action_space)
+    return GymPlayer(LocalEnv(EnvFactory(env)), interface, for_search=False)
 
 
 @pytest.mark.parametrize(

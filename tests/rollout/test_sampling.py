@@ -23,7 +23,7 @@ def test_samples_are_the_scaled_inputs_at_those_steps_and_nan_after_the_end(name
 
     env = gym.make(name)
     for network, samples in zip(networks, found, strict=True):
-        agent = Agent(network, *info.spaces, scaling)
+        agent = Agent(network, *info.interface.spaces, scaling)
         expected = np.full((36, n_inputs), np.nan)
         observation, _ = env.reset(seed=5)
         for step in range(30):

@@ -56,7 +56,8 @@ def test_everything_simulated_is_counted_and_the_score_is_of_unseen_episodes():
     )
     assert (result.generations, result.evaluations) == (10, 100)
     assert (result.episodes, result.steps) == (len(env.seeds), env.total_steps)
-    earlier, scored = env.seeds[:-100], env.seeds[-100:]
+    played = [seed for seed in env.seeds if seed >= 2**29]  # without the replays that seek drift
+    earlier, scored = played[:-100], played[-100:]
     assert len(set(scored)) == 100 and not set(scored) & set(earlier)
     replay = neat_gym.evaluate(result.agent, Match, seed=scored[0])
     assert (result.score, result.score_std) == pytest.approx(
@@ -148,7 +149,8 @@ def test_a_callback_gets_each_record_and_can_stop_the_run():
 
 
 def test_max_seconds_ends_a_run():
-    assert neat_gym.train(Match, seed=0, max_seconds=1e-9).generations == 1
+    result = neat_gym.train(Match, seed=0, max_seconds=1e-9)
+    assert (result.generations, result.score_episodes) == (0, 1)
 
 
 def test_a_target_takes_the_place_of_the_tasks_own_test():

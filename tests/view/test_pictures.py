@@ -2,6 +2,7 @@ import base64
 import io
 import itertools
 import os
+import pathlib
 import re
 import shutil
 import subprocess
@@ -11,12 +12,14 @@ import gymnasium as gym
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import neat_gym
+import neat_gym_envs
 from neat_gym import plots
 from neat_gym.task import Trials
 from neat_gym.view.diagram import diagram
+from neat_gym.view.panels import groups_of
 from neat_gym.view.playback import playback
 from neat_gym.view.scene import Scene, pygame
 from support import BLIND_POLES, FIXTURES, XOR, Match, drift, drifting
@@ -227,3 +230,75 @@ def test_a_browser_shows_the_report_offline_with_users_names_as_text(tmp_path):
     assert "name it again with --env" in page and not re.search("https?:", page)
     pixels = np.array(Image.open(tmp_path / "page.png").convert("RGB"))
     assert (pixels == (0, 0x72, 0xB2)).all(axis=2).sum() > 5000  # the species plot's first colour
+
+
+@pytest.mark.parametrize("fps", [7, 30, 60, 125])
+def test_a_gif_plays_at_true_speed(fps, tmp_path):
+    class Timed(Match):
+        metadata = {"render_fps": fps}  # noqa: RUF012
+
+    agent = neat_gym.train(Match, seed=0, max_evaluations=1).agent
+    options = {"steps": 30, "env_args": {"length": 99}}
+    gif = Image.open(neat_gym.record(agent, tmp_path / "a.gif", Timed, **options).path)
+    durations = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+    assert sum(durations[:-1]) == pytest.approx(30_000 / fps, abs=5)
+
+
+@pytest.mark.parametrize("name", ["run-12:30.mp4", "-y 100%d.mp4", "é" * 125 + ".mp4"])
+def test_any_file_name_records(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    neat_gym.record(FIXTURES / "poles.json", name, steps=2)
+    assert imageio_ffmpeg.count_frames_and_secs(tmp_path / name)[0] == 3
+
+
+class SmallScreen(gym.Env):
+    """Shows a red square on black, in the screen's top left quarter."""
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+    observation_space = gym.spaces.Dict(
+        {
+            "memory": gym.spaces.Box(0, 255, (128,), np.uint8),
+            "screen": gym.spaces.Box(0, 255, (210, 160, 3), np.uint8),
+        }
+    )
+    action_space = gym.spaces.Discrete(4)
+
+    def render(self):
+        screen = np.zeros((210, 160, 3), np.uint8)
+        screen[:100, :80, 0] = 255
+        return screen
+
+    def reset(self, *, seed=None, options=None):
+        return {"memory": np.arange(128, dtype=np.uint8), "screen": self.render()}, {}
+
+    def step(self, action):
+        return self.reset()[0], 0.0, True, False, {}
+
+
+@pytest.mark.parametrize("encoding", ["direct", "hyperneat"])
+def test_many_inputs_are_grouped_and_an_image_is_shown_as_one(encoding):
+    options = {"max_evaluations": 1, "score_episodes": 1, "encoding": encoding}
+    agent = neat_gym.train(SmallScreen, seed=0, **options).agent
+    layout = diagram(agent.network, (384, 420), groups=groups_of(agent.observations))
+    assert [panel.group.label for panel in layout.panels] == ["memory 128", "screen 21x16x3"]
+    assert len(layout.dots) < 20 and len(layout.lines) < 60
+    assert len(plots.network(agent).axes[0].images) == 2
+
+    with playback(agent, SmallScreen, None, 0) as playing:
+        playing.step()
+        frame = Scene(playing).draw()
+    assert frame.get_width() == 320 + 384  # the screen is doubled
+    _, left, top, width, height = layout.panels[1]
+    for share, colour in ((0.25, (255, 0, 0)), (0.75, (0, 0, 0))):
+        place = (int(320 + left + share * width), int(top + share * height))
+        assert frame.get_at(place)[:3] == pytest.approx(colour, abs=1)
+
+
+def test_nothing_is_used_that_only_pygame_ce_has():
+    """scripts/check-install draws with the original pygame itself."""
+    root = pathlib.Path(neat_gym.__file__).parent
+    files = [*root.glob("view/*.py"), *pathlib.Path(neat_gym_envs.__file__).parent.rglob("*.py")]
+    only_in_ce = r"aacircle|FRect|frect|pygame\.Window|(picture|surface|frame|label)\.(width|size)"
+    pygames = [file for file in files if "import pygame\n" in file.read_text()]
+    own = [file for file in pygames if file.name != "recording.py"]  # whose frames are Pillow's
+    assert len(own) > 5 and not [file for file in own if re.search(only_in_ce, file.read_text())]

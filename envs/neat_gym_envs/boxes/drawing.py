@@ -3,6 +3,7 @@
 import pygame
 
 from neat_gym.view.palette import BLUE, FAINT, ORANGE
+from neat_gym.view.pygame_parts import smooth_circle
 from neat_gym_envs.boxes.env import Boxes
 from neat_gym_envs.boxes.physics import ANSWER, TRIAL
 from neat_gym_envs.canvas import Surface, blank
@@ -24,5 +25,5 @@ def draw(env: Boxes) -> Surface:
     if env.state[ANSWER] >= 0:
         y, x = divmod(env.state[ANSWER], env.size)
         centre = ((x + 0.5) * cell, (y + 0.5) * cell)
-        pygame.draw.aacircle(surface, ORANGE, centre, max(cell / 3, 5))
+        smooth_circle(surface, ORANGE, centre, max(cell / 3, 5))
     return surface

@@ -28,7 +28,7 @@ def draw(env: DoublePole) -> Surface:
         return pygame.Vector2(width / 2 + x * metre, 0.85 * height - y * metre)
 
     def box(colour: str, x: float, bottom: float, wide: float, high: float) -> None:
-        area = pygame.FRect(point(x - wide / 2, bottom + high), (wide * metre, high * metre))
+        area = pygame.Rect(point(x - wide / 2, bottom + high), (wide * metre, high * metre))
         pygame.draw.rect(surface, colour, area, border_radius=round(0.025 * metre))
 
     def pole(colour: str, hinge: pygame.Vector2, angle: float, length: float) -> None:

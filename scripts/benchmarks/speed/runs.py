@@ -9,9 +9,8 @@ import numpy as np
 from stopwatch import NEVER, SEED
 
 import neat_gym
-from neat_gym.agent.actions import Actions
 from neat_gym.agent.actor import Actor
-from neat_gym.agent.observations import Observations
+from neat_gym.agent.interface import Interface
 
 REPLAYED_STEPS = 20_000
 
@@ -56,13 +55,13 @@ def batches_noted(kind):
 def sample_of(batches, env):
     """The seed and the actions of episodes drawn at random from a run's batches."""
     episodes = [(batch, index) for batch in batches for index in range(batch.size)]
-    spaces = Observations(env.observation_space), Actions(env.action_space)
+    interface = Interface(env.observation_space, env.action_space)
     sample = []
     steps = 0
     for position in np.random.default_rng(SEED).permutation(len(episodes)):
         batch, index = episodes[position]
         episode = batch.one(index)
-        actor = Actor(episode.networks.wiring, episode.scaling, *spaces)
+        actor = Actor(episode.networks.wiring, episode.scaling, interface)
         seed = episode.starts[0].seed
         observation, _ = env.reset(seed=seed)
         actions = []

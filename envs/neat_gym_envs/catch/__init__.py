@@ -1,0 +1,1 @@
+"""Catching a ball, from pixels alone."""

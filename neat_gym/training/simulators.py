@@ -1,0 +1,70 @@
+"""Opening a run's environments: the one that it trains on, and any other that judges it."""
+
+import contextlib
+from concurrent.futures import Executor
+
+from gymnasium.wrappers import NormalizeObservation
+
+from neat_gym._internal.meter import Meter
+from neat_gym.agent.interface import Interface
+from neat_gym.agent.spaces import LEAVES, form, simple_parts, subscripts
+from neat_gym.errors import InputError
+from neat_gym.rollout.counting import Tally
+from neat_gym.rollout.factory import EnvFactory
+from neat_gym.rollout.simulator import Notes, Simulator
+from neat_gym.rollout.wrappers import layers
+
+
+def open_simulators(
+    stack: contextlib.ExitStack,
+    factory: EnvFactory,
+    eval_factory: EnvFactory | None,
+    workers: int | None,
+    executor: Executor | None,
+    like: Interface | None,
+    notes: Notes,
+    meter: Meter,
+    reduce_images: bool = True,
+) -> tuple[Simulator, Simulator]:
+    """The search's simulator and the judge. They share a tally, and may be one and the same."""
+    tally = Tally(meter)
+
+    def opened(factory: EnvFactory, like: Interface | None, spread: bool = True) -> Simulator:
+        players = (workers, executor) if spread else (1, None)
+        return stack.enter_context(Simulator(factory, *players, like, notes, tally, reduce_images))
+
+    if eval_factory is None:
+        simulator = opened(factory, like)
+        return simulator, simulator
+
+    judge = opened(eval_factory, like, spread=not eval_factory.ready_made)
+    # A champion that is to act on raw observations must learn on them. It scales them by itself.
+    is_raw = not any(isinstance(layer, NormalizeObservation) for layer in layers(judge.env))
+    factory.skips_normalisers = is_raw and not factory.ready_made
+    interface = judge.info.interface
+    simulator = opened(factory, interface)
+    for role, own, true in zip(
+        ("observation", "action"), simulator.info.interface.spaces, interface.spaces, strict=True
+    ):
+        if form(own, role) != form(true, role) or (role == "action" and own != true):
+            raise InputError(f"eval_env must have the {role} space of env, {own}, but has {true}")
+    return simulator, judge
+
+
+def describe_interface(simulator: Simulator) -> None:
+    """Say what the networks do not get to see."""
+    observations = simulator.info.observations
+    left_out = [
+        f"observation{subscripts(path)} ({type(part).__name__})"
+        for path, part in simple_parts(observations.space, "observation")
+        if not isinstance(part, LEAVES)
+    ]
+    if left_out:
+        simulator.notify(f"Networks read only numbers, so this is left out: {', '.join(left_out)}.")
+    for part in observations.parts:
+        if part.blocks is not None:
+            before, after = (" x ".join(map(str, one)) for one in (part.shape, part.input_shape))
+            simulator.inform(
+                f"The image in observation{subscripts(part.path)} is reduced from {before} to "
+                f"{after}. The setting reduce_images turns this off."
+            )
