@@ -6,13 +6,10 @@ source, so keep to the subset of Python that `exporting/onnx_graph.py` lists.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from neat_gym._internal.jit import inline
 from neat_gym._internal.maths import clip, exp, sin, tanh
-
-Argument = TypeVar("Argument")
-Result = TypeVar("Result")
 
 SIGMOID_SLOPE = 4.9
 SINE_LIMIT = 1e6
@@ -71,7 +68,7 @@ else:
     Activation = Literal[NAMES]
 
 
-def switch(
+def switch[Argument, Result](
     cases: Sequence[Callable[[Argument], Result]], first_code: int = 0
 ) -> Callable[[int, Argument], Result]:
     """A function for kernels that does `cases[code](argument)`.

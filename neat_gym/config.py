@@ -106,7 +106,7 @@ class Config(pydantic.BaseModel):
         unused = None if preset else PAPER_FIELDS
         return self.model_dump(mode="json", exclude=unused)
 
-    def __or__(self, other: "Config") -> "Config":
+    def __or__(self, other: Config) -> Config:
         """These settings, with those given in `other` on top."""
         merged = {key: getattr(self, key) for key in self.model_fields_set}
         for key in other.model_fields_set:

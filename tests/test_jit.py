@@ -214,10 +214,11 @@ INTRINSIC = (
 
 
 DTYPE = "import numpy\nKIND = numpy.dtype('i{}')\ndef f():\n    return KIND"
+SLICE = "def f(state):\n    return state[:{}]"
 
 
-@pytest.mark.parametrize("source", [ENUM, INTRINSIC, DTYPE])
-def test_enums_intrinsics_and_dtypes_count_as_code(source):
+@pytest.mark.parametrize("source", [ENUM, INTRINSIC, DTYPE, SLICE])
+def test_enums_intrinsics_dtypes_and_slices_count_as_code(source):
     def found(number):
         exec(source.format(number), namespace := {})
         return fingerprint(namespace["f"])

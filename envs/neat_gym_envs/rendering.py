@@ -19,7 +19,7 @@ class Drawn(gym.Env[Any, Any]):
     """
 
     drawing: ClassVar[str]
-    _window: "Window | None" = None
+    _window: Window | None = None
 
     def __init__(self, render_mode: str | None = None) -> None:
         modes = self.metadata["render_modes"]

@@ -1,9 +1,9 @@
 """A hash of a function and of all the code and constants that Numba would compile into it."""
 
+import annotationlib
 import enum
 import functools
 import hashlib
-import inspect
 from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType, ModuleType, UnionType
 from typing import Any
@@ -14,7 +14,7 @@ from neat_gym.errors import InputError
 
 VERSIONED_PACKAGES = ("numpy", "numba", "math")
 """Numba has its own code for these, so there is no need to look inside them."""
-DESCRIBED_BY_REPR = (int, float, complex, str, bytes, enum.Enum, np.generic, np.dtype)
+DESCRIBED_BY_REPR = (int, float, complex, str, bytes, slice, enum.Enum, np.generic, np.dtype)
 CONSTANT_TYPES = (int, float, tuple, np.ndarray, np.generic)
 
 _first_constants: dict[FunctionType, list[str]] = {}
@@ -91,7 +91,7 @@ class _Description:
         if self._is_new(cls):
             self.lines.append(f"{getattr(cls, '_fields', '')} {getattr(cls, '__members__', '')}")
             if hasattr(cls, "_fields"):
-                self.add_each(inspect.get_annotations(cls).values())
+                self.add_each(_annotations(cls))
 
     def _add_function(self, function: FunctionType) -> None:
         self.lines.append(function.__qualname__)
@@ -103,8 +103,13 @@ class _Description:
         reached += [function.__globals__[name] for name in names if name in function.__globals__]
         _require_same_constants(function, reached, names)
         self.lines.append(_describe_code(function.__code__))
-        self.add_each(function.__annotations__.values())
+        self.add_each(_annotations(function))
         self.add_each(reached, names)
+
+
+def _annotations(owner: type | FunctionType) -> Iterable[Any]:
+    """A user's may name things that are imported only for type checking."""
+    return annotationlib.get_annotations(owner, format=annotationlib.Format.FORWARDREF).values()
 
 
 def _require_same_constants(

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,8 +17,6 @@ from neat_gym._internal.compile_cache import CompileCache
 from neat_gym._internal.fingerprint import fingerprint as fingerprint
 from neat_gym._internal.interrupts import interrupts_deferred
 from neat_gym._internal.meter import compile_clock
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath: lanes and scalar code must agree bit for bit. Kernels write into the caller's
 # arrays and never allocate, so `_nrt=False` can drop the reference counting from their loops.
@@ -34,23 +32,23 @@ as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widens a record's field or a literal, so that a helper compiles for one type alone."""
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call `function`. Called from Python, it stays plain Python."""
     return cast(Function, register_jitable(**OPTIONS)(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `helper`, and inlined into its caller, which is what lets a loop over it vectorise."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
 
 
-def view(function: Function) -> Function:
+def view[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that returns a slice. Without reference counting, Numba must inline its source."""
     with interrupts_deferred(), _jit_enabled():  # the first dispatcher starts LLVM
         return cast(Function, numba.njit(function, inline="always"))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` on its first call from Python. It runs without the GIL."""
 
     @functools.wraps(function)

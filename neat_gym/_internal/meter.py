@@ -5,11 +5,10 @@ import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 POLL_SECONDS = 0.05
 """Every wait is timed, since on Windows an untimed one ignores Ctrl-C."""
-Value = TypeVar("Value")
 
 
 class BudgetSpent(BaseException):
@@ -136,7 +135,7 @@ def is_done_soon(future: Future[Any]) -> bool:
     return future.done() or bool(wait([future], POLL_SECONDS).done)
 
 
-def result_of(future: Future[Value]) -> Value:
+def result_of[Value](future: Future[Value]) -> Value:
     """`future.result()`, which Ctrl-C can interrupt on any system."""
     while not is_done_soon(future):
         pass

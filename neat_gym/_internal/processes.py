@@ -225,7 +225,7 @@ class _ProcessPool(Executor):
     def _run(self, worker: _Worker, task: bytes) -> Any:
         try:
             answer = worker.exchange(task)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._ask_all_to_stop(self._why_stopped or worker.describe_death())
             raise BrokenExecutor(self._why_stopped) from None
         reply: Reply = cloudpickle.loads(answer)

@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import pydantic
 
@@ -23,7 +23,6 @@ from neat_gym.errors import InputError, WriteError
 PathLike = str | os.PathLike[str]
 State = dict[str, Any]
 """Nested dicts whose leaves are arrays or JSON values."""
-Model = TypeVar("Model", bound=pydantic.BaseModel)
 
 FORMAT_VERSIONS = {"champion": 2, "network": 1, "run": 1, "population": 2, "checkpoint": 2}
 """The version that is written of each kind of file. Every earlier one is still read."""
@@ -196,7 +195,7 @@ def write_json(path: PathLike, kind: str, body: pydantic.BaseModel) -> None:
                 raise OSError(errno.EFBIG, f"it would be larger than the limit of {limit}")
 
 
-def read_json(
+def read_json[Model: pydantic.BaseModel](
     path: PathLike,
     kind: str,
     schema: type[Model],

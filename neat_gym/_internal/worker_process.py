@@ -95,7 +95,7 @@ def serve(tasks: Connection, control: Connection, shared: tuple[Any, Any]) -> No
                 if not stopping:  # the task may have caught the interruption
                     tasks.send_bytes(reply)
         stopping = True
-    except (_Stop, EOFError, OSError):
+    except _Stop, EOFError, OSError:
         stopping = True
     finally:
         _exit()

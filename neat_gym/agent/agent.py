@@ -69,7 +69,7 @@ class Agent(Actor):
             return self.environment.step_limit
         return Config().step_limit
 
-    def copy(self) -> "Agent":
+    def copy(self) -> Agent:
         """The same policy, with a clear recurrent state of its own."""
         return Agent(*self._arguments())
 
@@ -143,7 +143,7 @@ class Agent(Actor):
         if _exact_form(action_space) != _exact_form(self.action_space):
             raise InputError(f"the agent acts in {self.action_space}, not {action_space}")
 
-    def repainted(self, env: Env[Any, Any], substrate: Substrate | None = None) -> "Agent":
+    def repainted(self, env: Env[Any, Any], substrate: Substrate | None = None) -> Agent:
         """This HyperNEAT agent for an environment of another resolution, with no more evolution.
 
         By default only the substrate's first and last layers change, to the environment's.
@@ -173,7 +173,7 @@ class Agent(Actor):
             network, *interface.spaces, scaling, None, interface.image_blocks, interface.masks
         )
 
-    def fitted_to(self, env: Env[Any, Any], same_task: bool) -> "Agent":
+    def fitted_to(self, env: Env[Any, Any], same_task: bool) -> Agent:
         """This agent if it suits the environment's spaces. Otherwise raise, with one exception.
 
         A HyperNEAT agent is repainted if the environment is its own task with other keywords.
@@ -192,7 +192,7 @@ class Agent(Actor):
         write_json(path, "champion", champion)
 
     @staticmethod
-    def load(path: PathLike) -> "Agent":
+    def load(path: PathLike) -> Agent:
         """Read a champion file, or the champion of a run folder."""
         champion = StoredChampion.read(path)
         return Agent(

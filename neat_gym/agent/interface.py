@@ -43,7 +43,7 @@ class Interface:
             self._check_observed_mask()
 
     @staticmethod
-    def for_training(spaces: Spaces, image_blocks: ImageBlocks | None) -> "Interface":
+    def for_training(spaces: Spaces, image_blocks: ImageBlocks | None) -> Interface:
         """It obeys any mask that it comes across. With no `image_blocks`, it chooses them."""
         observed = list(leaves(spaces[0], "observation"))
         if image_blocks is None:
@@ -55,9 +55,9 @@ class Interface:
             masks = "observation" if is_observed else "info"
         return Interface(*spaces, image_blocks, masks)
 
-    def applied_to(self, spaces: Spaces) -> "Interface":
+    def applied_to(self, spaces: Spaces) -> Interface:
         """The same choices. Dicts take this one's order of keys, on which a network depends."""
-        ordered = map(ordered_like, spaces, self.spaces)
+        ordered = map(ordered_like, spaces, self.spaces, strict=True)
         return Interface(next(ordered), next(ordered), self.image_blocks, self.masks)
 
     @property

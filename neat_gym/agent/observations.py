@@ -111,7 +111,7 @@ def _part(path: Path, leaf: Leaf, first: int, blocks: Blocks | None) -> Part:
     if blocks and isinstance(leaf, spaces.Box) and len(blocks) == len(shape):
         if not 0 < math.prod(shape) <= MAX_BOX_ENTRIES:
             raise InputError(f"an image must have 1 to {MAX_BOX_ENTRIES:,} entries, not {shape}")
-        blocks = tuple(map(min, blocks, shape))
+        blocks = tuple(map(min, blocks, shape, strict=True))
         inputs = slice(first, first + math.prod(reduced_shape(shape, blocks)))
         brightest = 255.0 if leaf.high.max() > 1 else 1.0
         return Part(path, shape, inputs, blocks=blocks, divisor=brightest * math.prod(blocks))

@@ -68,7 +68,7 @@ def ordered_like(space: Space[Any], model: Space[Any]) -> Space[Any]:
     elif isinstance(space, spaces.Tuple) and isinstance(model, spaces.Tuple):
         same_length = len(space) == len(model)
         if same_length:
-            return spaces.Tuple(map(ordered_like, space.spaces, model.spaces))
+            return spaces.Tuple(map(ordered_like, space.spaces, model.spaces, strict=True))
     return space
 
 
@@ -157,7 +157,7 @@ class StoredTuple(Schema):
     """A Tuple, as `stored_space` writes it to a file."""
 
     kind: Literal["Tuple"] = "Tuple"
-    spaces: list["StoredSpace"]
+    spaces: list[StoredSpace]
 
     def space(self) -> Space[Any]:
         return spaces.Tuple([part.space() for part in self.spaces])
@@ -170,7 +170,7 @@ class StoredDict(Schema):
     """
 
     kind: Literal["Dict"] = "Dict"
-    spaces: list[tuple[str | int, "StoredSpace"]]
+    spaces: list[tuple[str | int, StoredSpace]]
 
     def space(self) -> Space[Any]:
         pairs: list[Any] = [(key, part.space()) for key, part in self.spaces]

@@ -23,7 +23,7 @@ def assignment(text: str) -> tuple[str, Any]:
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, got {text!r}")
     try:
         return key, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return key, value
 
 

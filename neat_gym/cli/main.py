@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, WriteError) as error:
         print(f"neat-gym: {error}", file=sys.stderr)
         return BAD_INPUT
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         # Python's own status would read as a --require not met, or after `sys.exit()` as success.
         traceback.print_exc()
         return CRASHED

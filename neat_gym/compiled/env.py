@@ -154,7 +154,7 @@ def observation_size(space: gym.Space[Any], base_class: str) -> int:
 def checked_vector(name: str, values: Any, size: int) -> Floats:
     try:
         vector = np.array(values, np.float64).reshape(size)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the {name} must be {counted(size, 'number')}, got {values!r}") from None
     if not np.isfinite(vector).all():
         raise InputError(f"the {name} must be finite, not NaN or infinity, got {values!r}")

@@ -62,7 +62,7 @@ class Rows(NamedTuple):
     end: int
 
     @staticmethod
-    def of(n_state: int, n_action: int, n_observation: int) -> "Rows":
+    def of(n_state: int, n_action: int, n_observation: int) -> Rows:
         observation = n_state + n_action
         reward = observation + n_observation
         return Rows(n_state, observation, reward, terminated=reward + 1, end=reward + 2)

@@ -96,7 +96,7 @@ def one_hot(values: np.ndarray, starts: list[int], counts: list[int]) -> np.ndar
 
 
 def add_up(terms: list[float]) -> float:
-    """From left to right. Python's `sum` rounds differently from version 3.12 on."""
+    """From left to right. Python's `sum` compensates for rounding, which the kernels do not."""
     total = 0.0
     for term in terms:
         total += term

@@ -26,7 +26,7 @@ class Metric(NamedTuple):
     """N is the larger genome's number of links from this size on, and 1 below it."""
 
     @staticmethod
-    def of(config: Config) -> "Metric":
+    def of(config: Config) -> Metric:
         return Metric(
             config.excess_coefficient,
             config.disjoint_coefficient,

@@ -53,12 +53,12 @@ class Genomes(NamedTuple):
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
-    def one(self, index: int) -> "Genomes":
+    def one(self, index: int) -> Genomes:
         """A copy of one genome, which does not keep the whole array alive."""
         genes = joined([self.genes[self.offsets[index] : self.offsets[index + 1]]], GENE)
         return alone(genes, self.n_inputs, self.n_outputs)
 
-    def take(self, indices: ArrayLike) -> "Genomes":
+    def take(self, indices: ArrayLike) -> Genomes:
         """Copies of the genomes at `indices`, which must be in range."""
         chosen = np.asarray(indices, np.int64)
         offsets = np.empty(len(chosen) + 1, np.int64)

@@ -34,7 +34,7 @@ class Innovations(NamedTuple):
         return self.keys[: self.used[0]]
 
     @staticmethod
-    def from_history(history: Ints, room: int = 0) -> "Innovations":
+    def from_history(history: Ints, room: int = 0) -> Innovations:
         capacity = 1 << (len(history) + room).bit_length()
         keys = np.empty(capacity, np.int64)
         keys[: len(history)] = history
@@ -48,11 +48,11 @@ class Innovations(NamedTuple):
         return table
 
     @staticmethod
-    def starting_with(n_nodes: int) -> "Innovations":
+    def starting_with(n_nodes: int) -> Innovations:
         """A table whose first numbers belong to the nodes that a run starts with."""
         return Innovations.from_history(STARTING_NODE + np.arange(n_nodes))
 
-    def with_room(self, additions: int) -> "Innovations":
+    def with_room(self, additions: int) -> Innovations:
         """This table if `additions` more fit, or else a larger copy. Kernels cannot grow one."""
         if self.used[0] + additions <= len(self.keys):
             return self

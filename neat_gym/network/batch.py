@@ -35,7 +35,7 @@ class Networks(Sequence[Network]):
         self._members: dict[int, _Member] = {}
 
     @staticmethod
-    def of(network: Network) -> "Networks":
+    def of(network: Network) -> Networks:
         """A batch of one network, which is not decoded again."""
         batch = Networks(network.genome.packed, network.encoding)
         batch.wiring = network.wiring
@@ -45,13 +45,13 @@ class Networks(Sequence[Network]):
     def wiring(self) -> Wiring:
         return self.encoding.decode(self.genomes)
 
-    def take(self, indices: Sequence[int] | Ints) -> "Networks":
+    def take(self, indices: Sequence[int] | Ints) -> Networks:
         """A new batch of the networks at these indices."""
         # Indexing with NumPy checks the range, which the kernel behind `Genomes.take` does not.
         checked = np.arange(len(self))[np.asarray(indices, np.int64)]
         return self.with_genomes(self.genomes.take(checked))
 
-    def with_genomes(self, genomes: Genomes) -> "Networks":
+    def with_genomes(self, genomes: Genomes) -> Networks:
         """Other genomes, made into networks in the same way."""
         return Networks(genomes, self.encoding)
 
@@ -73,7 +73,7 @@ class Networks(Sequence[Network]):
     def __getitem__(self, index: int) -> Network: ...
     @overload
     def __getitem__(self, index: slice) -> Self: ...
-    def __getitem__(self, index: int | slice) -> "Network | Networks":
+    def __getitem__(self, index: int | slice) -> Network | Networks:
         try:
             place = range(len(self))[index]
         except IndexError:
@@ -85,7 +85,7 @@ class Networks(Sequence[Network]):
     def __iter__(self) -> Iterator[Network]:
         return map(self._member, range(len(self)))
 
-    def _member(self, index: int) -> "_Member":
+    def _member(self, index: int) -> _Member:
         member = self._members.get(index)
         if member is None:
             member = _Member(self._shared, index)
@@ -93,7 +93,7 @@ class Networks(Sequence[Network]):
         return member
 
     @functools.cached_property
-    def _shared(self) -> "_Shared":
+    def _shared(self) -> _Shared:
         finalizer = weakref.finalize(self, _detach_all, self._members)
         finalizer.atexit = False
         step = entry_point(activate_one, self.wiring, 0, np.zeros(1))

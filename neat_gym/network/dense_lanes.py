@@ -44,7 +44,7 @@ class Dense(NamedTuple):
     """MOST_NODES and ANY_RECURRENT, over the live lanes."""
 
     @staticmethod
-    def blank(wiring: Wiring) -> "Dense":
+    def blank(wiring: Wiring) -> Dense:
         """Empty lanes for these networks, or `ONE_BY_ONE` if dense weights do not suit them."""
         n_nodes = wiring.n_outputs + wiring.most_hidden
         n_rows = wiring.n_rows - wiring.n_outputs

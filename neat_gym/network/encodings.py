@@ -34,9 +34,7 @@ class Encoding(NamedTuple):
     substrate: Substrate | None = None
 
     @staticmethod
-    def checked(
-        kind: str, substrate: Substrate | None, n_inputs: int, n_outputs: int
-    ) -> "Encoding":
+    def checked(kind: str, substrate: Substrate | None, n_inputs: int, n_outputs: int) -> Encoding:
         """An encoding from a user's arguments, for networks of this many inputs and outputs."""
         if kind not in get_args(Kind):
             raise InputError(f"unknown encoding {kind!r}: give one of {get_args(Kind)}")

@@ -39,7 +39,7 @@ class StoredNetwork(Schema):
             return len(self.encoding.layers[0]), len(self.encoding.layers[-1])
         return self.genome.n_inputs, self.genome.n_outputs
 
-    def network(self) -> "Network":
+    def network(self) -> Network:
         encoding = DIRECT if self.encoding is None else self.encoding.encoding()
         return Network(self.genome.genome(), encoding)
 
@@ -81,7 +81,7 @@ class Network:
                 if len(inputs) != self.n_inputs or type(inputs) is str:  # type: ignore[arg-type]
                     raise ValueError
                 self._inputs[...] = inputs
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 self._inputs[...] = checked_inputs(inputs, (self.n_inputs,))
             self._step()
             return self._outputs.copy()
@@ -115,10 +115,10 @@ class Network:
         write_json(path, "network", self.stored())
 
     @staticmethod
-    def load(path: PathLike) -> "Network":
+    def load(path: PathLike) -> Network:
         return read_json(path, "network", StoredNetwork, pack_link).network()
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Short for `neat_gym.plots.network(self)`."""
         return shortcuts.plot(self)
 

@@ -10,5 +10,5 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-plot: Callable[[Any], "Figure"]
+plot: Callable[[Any], Figure]
 export: Callable[[Any, Any], None]

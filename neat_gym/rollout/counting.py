@@ -4,7 +4,6 @@ import contextlib
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from neat_gym._internal.meter import BudgetSpent, Meter
 from neat_gym._internal.storage import State
@@ -12,7 +11,6 @@ from neat_gym.rollout.episodes import Ending, Episodes, Played, Player, Trace, p
 
 LENGTH_MARGIN = 2
 """Episodes are expected to last at most this many times the longest so far."""
-Outcome = TypeVar("Outcome", Ending, Trace)
 
 
 class Tally:
@@ -56,7 +54,9 @@ class Tally:
             raise BudgetSpent
         return int(min(step_limit, self.steps_left / count))
 
-    def count_one(self, play: Callable[[int], Outcome], step_limit: int) -> Outcome:
+    def count_one[Outcome: (Ending, Trace)](
+        self, play: Callable[[int], Outcome], step_limit: int
+    ) -> Outcome:
         """Play one episode within the budget. `play` takes a step limit."""
         limit = self.affordable_limit(step_limit)
         with self.counting_if_stopped():
@@ -136,7 +136,9 @@ class CountingPlayer:
             raise BudgetSpent
 
         self._n_seen += played.size
-        self._longest = math.inf if played.cut.any() else max(self._longest, played.steps.max())
+        self._longest = (
+            math.inf if played.cut.any() else max(self._longest, int(played.steps.max()))
+        )
         has_won = (episodes.winning_return <= played.returns) & (played.returns < math.inf)
         if end < episodes.size and has_won.any():  # that drops the rest
             tally.add(episodes.size - end, 0)

@@ -37,7 +37,7 @@ class EnvInfo:
     @staticmethod
     def of(
         local: LocalEnv, factory: EnvFactory, trained_with: Interface | None, reduce_images: bool
-    ) -> "EnvInfo":
+    ) -> EnvInfo:
         """With no `trained_with`, the interface is chosen for a new run."""
         spaces = local.env.observation_space, local.env.action_space
         task = task_of(local.env)

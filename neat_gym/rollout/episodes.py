@@ -71,7 +71,7 @@ class Episodes(NamedTuple):
         starts: tuple[Start, ...],
         step_limit: int,
         winning_return: float = np.inf,
-    ) -> "Episodes":
+    ) -> Episodes:
         """The first network from every start, then the second, and so on."""
         start_of, seats = _all_pairs(len(networks), len(starts))
         return Episodes(networks, scaling, starts, start_of, seats, step_limit, winning_return)
@@ -80,7 +80,7 @@ class Episodes(NamedTuple):
     def size(self) -> int:
         return len(self.start_of)
 
-    def part(self, chosen: range) -> "Episodes":
+    def part(self, chosen: range) -> Episodes:
         """Some consecutive episodes, with only the starts that they use."""
         start_of = self.start_of[chosen.start : chosen.stop].tolist()
         places = {start: place for place, start in enumerate(dict.fromkeys(start_of))}
@@ -90,14 +90,14 @@ class Episodes(NamedTuple):
             seats=self.seats[chosen.start : chosen.stop],
         )
 
-    def trimmed(self) -> "Episodes":
+    def trimmed(self) -> Episodes:
         """With only the networks that play, for sending or keeping."""
         networks, seats = np.unique(self.seats, return_inverse=True)
         if len(networks) == len(self.networks):
             return self
         return self._replace(networks=self.networks.take(networks), seats=seats)
 
-    def one(self, episode: int) -> "Episodes":
+    def one(self, episode: int) -> Episodes:
         return self.part(range(episode, episode + 1)).trimmed()
 
 
@@ -125,11 +125,11 @@ class Played(NamedTuple):
     def size(self) -> int:
         return len(self.returns)
 
-    def first(self, count: int) -> "Played":
+    def first(self, count: int) -> Played:
         return Played._make(column[:count] for column in self)
 
     @staticmethod
-    def blank(episodes: Episodes) -> "Played":
+    def blank(episodes: Episodes) -> Played:
         """What these episodes leave if they are dropped."""
         size = episodes.size
         returns = np.empty(size)
@@ -140,7 +140,7 @@ class Played(NamedTuple):
         return Played(returns, steps, np.zeros(size, bool), np.zeros(size, bool), inputs)
 
     @staticmethod
-    def joined(parts: Iterable["Played"]) -> "Played":
+    def joined(parts: Iterable[Played]) -> Played:
         return Played._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def by_network(self, n_networks: int) -> Outcomes:

@@ -1,5 +1,6 @@
 """Turning what a user names into an environment."""
 
+import annotationlib
 import contextlib
 import functools
 import inspect
@@ -64,7 +65,7 @@ class EnvFactory:
         env: EnvLike | None,
         keywords: Mapping[str, Any] | None = None,
         option: str = "env",
-    ) -> "EnvFactory":
+    ) -> EnvFactory:
         """`env` if the user gave one, else the environment that a file names, if that is safe.
 
         If it is the one trained on, it gets the same keywords, with `keywords` on top. `option` is
@@ -127,7 +128,7 @@ class EnvFactory:
             env = self._make_registered(self._maker, keywords)
         else:
             try:
-                inspect.signature(self._maker).bind(**keywords)
+                signature_of(self._maker).bind(**keywords)
             except TypeError as error:
                 raise InputError(f"cannot make {self.label}: {error}") from None
             env = self._maker(**keywords)
@@ -181,8 +182,13 @@ def _spelled_out(env: EnvLike) -> EnvLike:
     return full_id(env) if isinstance(env, str) and ".py:" not in env else env
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    """Its annotations are not evaluated, as they may name what is imported only for type checks."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+
+
 def _takes(function: Any, keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters
+    parameters = signature_of(function).parameters
     return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
@@ -201,7 +207,7 @@ def _survives_json(value: Any) -> bool:
     try:
         TrainedOn(id=None, name="", keywords={"": value}, unsaved_keywords=[])
         return bool(json.loads(json.dumps(value, allow_nan=False)) == value)
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         return False
 
 

@@ -98,6 +98,7 @@ def loaded_spec(env_id: str) -> EnvSpec:
     except (gym.error.Error, ImportError) as error:
         extra = next((extra for extra in ("box2d", "mujoco") if extra in str(error).lower()), None)
         if extra and isinstance(error, gym.error.DependencyNotInstalled):
-            raise InputError(f"{env_id} needs {extra}. {install_hint(extra)}") from error
+            tools = " Building it takes SWIG and a C++ compiler." if extra == "box2d" else ""
+            raise InputError(f"{env_id} needs {extra}.{tools} {install_hint(extra)}") from error
         raise InputError(f"cannot load {env_id}: {error}") from error
     return dataclasses.replace(spec, entry_point=creator)

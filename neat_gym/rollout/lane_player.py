@@ -49,7 +49,7 @@ class LanePlayer:
         self._start_columns = functools.lru_cache(16 if self._is_built_in else 0)(self._make_starts)
 
     @staticmethod
-    def of(local: LocalEnv, compiled: CompiledEnv, threads: Threads) -> "LanePlayer":
+    def of(local: LocalEnv, compiled: CompiledEnv, threads: Threads) -> LanePlayer:
         """`compiled` is the local environment, which may be renewed, or else its twin."""
         return LanePlayer(local.use if compiled is local.env else lambda: compiled, threads)
 

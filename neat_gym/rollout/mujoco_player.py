@@ -38,7 +38,7 @@ class MujocoPlayer:
         self._idle_simulations: list[Simulation] = []
         self._calls = ShortCalls(first_steps=1, fewest_steps=1, meter=threads.meter)
 
-    def approximation(self) -> "MujocoPlayer | None":
+    def approximation(self) -> MujocoPlayer | None:
         """A player of the same episodes on cheaper physics. It uses this player's threads."""
         if self._model_for(self._current_env()).opt.integrator != _integrators().mjINT_RK4:
             return None

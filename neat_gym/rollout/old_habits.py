@@ -25,7 +25,7 @@ def as_reward(reward: Any) -> float:
     """Environments often pay an array of one element."""
     try:
         return float(reward.item() if type(reward) is np.ndarray else reward)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadReward(repr(reward)) from None
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from neat_gym.rollout.attributes import attributes_of, shadowed_names
-from neat_gym.rollout.factory import Env, EnvFactory
+from neat_gym.rollout.factory import Env, EnvFactory, signature_of
 from neat_gym.rollout.isolation import isolated
 from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.wrappers import is_added_by_make, layers, leaves_rewards_alone, shortest_limit
@@ -75,7 +75,7 @@ def _changed_keyword(spec: EnvSpec, registered: EnvSpec, kind: type) -> str | No
     creator: Any = registered.entry_point
     if isinstance(creator, str):
         creator = load_env_creator(creator)
-    parameters = inspect.signature(creator).parameters
+    parameters = signature_of(creator).parameters
     usual = {key: parameter.default for key, parameter in parameters.items()} | registered.kwargs
     for key, value in keywords.items():
         if key not in usual or not _same(value, usual[key]):
@@ -87,7 +87,7 @@ def _same(value: Any, usual: Any) -> bool:
     """Registered keywords are copied for each environment, so objects are compared by content."""
     try:
         np.testing.assert_equal(value, usual)
-    except (AssertionError, ValueError):
+    except AssertionError, ValueError:
         alike = type(value) is type(usual) and not callable(value) and hasattr(value, "__dict__")
         return alike and attributes_of(value) == attributes_of(usual)
     return True

@@ -90,7 +90,7 @@ def _mujoco_twin(env: Env, twin_class: Any, tally: Tally | None) -> CompiledMujo
         twin: CompiledMujocoEnv = twin_class(env)
         with divergence_unreported():
             return twin if _agree(env, twin, tally) else None
-    except (LookupError, TypeError, ValueError):  # a model, space or keyword that does not fit
+    except LookupError, TypeError, ValueError:  # a model, space or keyword that does not fit
         return None
 
 

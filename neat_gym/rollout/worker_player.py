@@ -9,7 +9,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
@@ -36,7 +36,6 @@ MOST_BROADCAST_BYTES = 2**22
 """Of genes, over all workers. Above this each gets only the networks that it plays."""
 SECONDS_FOR_RELEASING = 2.0
 """After this, what a busy executor still has open is closed by its next run or when it exits."""
-Value = TypeVar("Value")
 
 
 class WorkerDeath(RuntimeError):
@@ -195,7 +194,7 @@ class WorkerPlayer:
             for chunk in futures.keys() - finished.keys():
                 futures[chunk].cancel()
 
-    def _result_of(self, future: Future[Value]) -> Value:
+    def _result_of[Value](self, future: Future[Value]) -> Value:
         """Wait for it, and keep the meter going meanwhile."""
         is_done = False
         while not is_done:

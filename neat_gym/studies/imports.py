@@ -90,7 +90,7 @@ class _ImportSearch:
             self._add_submodules([package, *submodules], [str(folder)])
         try:
             spec = importlib.util.find_spec(package)
-        except (ImportError, ValueError):
+        except ImportError, ValueError:
             return
         self._add_submodules(submodules, self._add_spec(spec))
 
@@ -135,6 +135,6 @@ def _syntax_nodes(file: Path) -> Iterator[ast.AST]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # a compiled module, or a fault that importing will report
+    except SyntaxError, ValueError:  # a compiled module, or a fault that importing will report
         return
     yield from ast.walk(tree)

@@ -32,7 +32,7 @@ def jobs(conditions: Sequence[Condition], first_seed: int, runs: int | None) -> 
     ]
 
 
-def finished_runs(todo: list[Job], workers: int) -> Generator[tuple[Job, Row], None, None]:
+def finished_runs(todo: list[Job], workers: int) -> Generator[tuple[Job, Row]]:
     """Do the jobs, and yield each with its row as it finishes."""
     if workers == 1 or len(todo) < 2:
         for job in todo:

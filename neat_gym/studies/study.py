@@ -1,14 +1,13 @@
 """How a study is declared."""
 
 import copy
-import inspect
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from neat_gym.errors import InputError, nearest, whole_number
-from neat_gym.rollout.factory import EnvLike
+from neat_gym.rollout.factory import EnvLike, signature_of
 from neat_gym.training.api import train
 from neat_gym.training.result import Result
 
@@ -77,7 +76,7 @@ class Condition:
         self._check_option_names(options)
 
     def _check_option_names(self, options: Mapping[str, Any]) -> None:
-        parameters = inspect.signature(self.run or train).parameters
+        parameters = signature_of(self.run or train).parameters
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return
         known = parameters.keys() - SET_BY_THE_STUDY - {"env"}
@@ -87,7 +86,7 @@ class Condition:
                 f"{self.name!r} has no option {unknown[0]!r}{nearest(unknown[0], known)}"
             )
 
-    def with_options(self, options: Mapping[str, Any]) -> "Condition":
+    def with_options(self, options: Mapping[str, Any]) -> Condition:
         """This condition with options changed from the command line."""
         self._check_option_names(options)
         changed = copy.copy(self)
@@ -139,7 +138,7 @@ class Study:
     columns: Sequence[Column] = COLUMNS
     curves: Mapping[str, str] = field(default_factory=dict)
     """Row keys that hold a number for each generation, with the title of each one's panel."""
-    figure: "Callable[[dict[str, list[Row]]], Figure] | None" = None
+    figure: Callable[[dict[str, list[Row]]], Figure] | None = None
     """Draws a second figure from each condition's rows."""
     notes: str = ""
 

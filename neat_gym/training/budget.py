@@ -21,13 +21,13 @@ class Effort:
     steps: float = 0.0
     seconds: float = 0.0
 
-    def __add__(self, other: "Effort") -> "Effort":
+    def __add__(self, other: Effort) -> Effort:
         return Effort(self.steps + other.steps, self.seconds + other.seconds)
 
-    def __sub__(self, other: "Effort") -> "Effort":
+    def __sub__(self, other: Effort) -> Effort:
         return Effort(self.steps - other.steps, self.seconds - other.seconds)
 
-    def at_most(self, share: float, whole: "Effort") -> "Effort":
+    def at_most(self, share: float, whole: Effort) -> Effort:
         return Effort(
             min(self.steps, share * whole.steps), min(self.seconds, share * whole.seconds)
         )
@@ -67,7 +67,7 @@ class Budget:
     def is_given(self) -> bool:
         return bool(self.max_evaluations or self.max_steps or self.max_seconds)
 
-    def or_default(self, has_goal: bool) -> "Budget":
+    def or_default(self, has_goal: bool) -> Budget:
         if self.is_given:
             return self
         return _default(EVALUATIONS_WITH_A_GOAL if has_goal else EVALUATIONS_WITHOUT_A_GOAL)
@@ -87,7 +87,7 @@ class Budget:
         left = self.whole - cost.effort - self.kept_back(cost.ending)
         return left.steps >= 0 and left.seconds > 0
 
-    def updated(self, new: "Budget", cost: Cost) -> "Budget":
+    def updated(self, new: Budget, cost: Cost) -> Budget:
         """This budget with the limits that `new` gives, which also lift any that is spent."""
         if not new.is_given:
             return self

@@ -62,12 +62,12 @@ class Champion(NamedTuple):
         }
 
     @staticmethod
-    def from_state(state: State, like: Networks) -> "Champion":
+    def from_state(state: State, like: Networks) -> Champion:
         """`like` are networks of the same run, whose encoding and size it must have."""
         network, scaling = restore_policy(state, like)
         return Champion(network, scaling, shaped(state["returns"], -1), int(state["block"]))
 
-    def acts_like(self, other: "Champion") -> bool:
+    def acts_like(self, other: Champion) -> bool:
         """Whether it is the same policy, as a genome is that survives a generation unchanged."""
         same_genes = self.networks.genomes.genes.tobytes() == other.networks.genomes.genes.tobytes()
         return same_genes and np.array_equal(self.scaling, other.scaling)

@@ -3,6 +3,7 @@
 This comes after the last checkpoint, so that a run which goes on knows nothing of it.
 """
 
+import contextlib
 import math
 
 from neat_gym._internal.meter import BudgetSpent
@@ -33,7 +34,7 @@ def settle_and_score(run: Run, spent: BudgetSpent | None) -> Score:
             except Stuck as error:
                 stuck = error
         try:
-            score = run.scorer.score(run.champion, run.goal.target, first_is_assured=True)
+            score = _final_score(run)
         except ScoreCutShort as cut:
             score = cut.score
             stuck = stuck or _stuck_in(cut)
@@ -46,6 +47,16 @@ def settle_and_score(run: Run, spent: BudgetSpent | None) -> Score:
         run.simulator.notify(f"The time ran out. {stuck}")
     run.goal.take_final_score(score)
     return score
+
+
+def _final_score(run: Run) -> Score:
+    """A reading may be missing so seldom that only the score comes across it."""
+    assert run.champion is not None
+    score = run.scorer.score(run.champion, run.goal.target, first_is_assured=True)
+    is_changed = False
+    with contextlib.suppress(BudgetSpent), run.simulator.tally.meter.keeping_nothing_back():
+        is_changed = run.stand_in_for_champion(score.returns, score.block)
+    return run.scorer.score(run.champion, run.goal.target) if is_changed else score
 
 
 def score_after_interrupt(run: Run) -> Score:

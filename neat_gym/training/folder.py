@@ -10,10 +10,9 @@ import os
 import platform
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pydantic
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from neat_gym._internal.storage import (
     PathLike,
@@ -140,7 +139,7 @@ class RunFolder:
             return any((self.path / name).exists() for name in RUN_FILES)
         try:
             return bool(self.read_checkpoint()["population"]["generation"])
-        except (InputError, LookupError):
+        except InputError, LookupError:
             return True
 
     def read_checkpoint(self) -> State:

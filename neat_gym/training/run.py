@@ -4,6 +4,9 @@ import math
 from dataclasses import asdict
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from neat_gym._internal.arrays import Floats
 from neat_gym._internal.storage import State
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import StoredInterface
@@ -13,6 +16,7 @@ from neat_gym.config import Config
 from neat_gym.errors import InputError
 from neat_gym.evolution.population import Population
 from neat_gym.rollout.env_info import EnvInfo
+from neat_gym.rollout.episodes import Episodes
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training.approximation import Approximation, ApproximationState
 from neat_gym.training.budget import Budget, Cost, Effort
@@ -23,7 +27,7 @@ from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisod
 from neat_gym.training.restarts import RestartPolicy
 from neat_gym.training.scaling import WATCHED_STEPS, Scaler
 from neat_gym.training.scorer import Scorer, StepLimit
-from neat_gym.training.seeds import TrainingStarts
+from neat_gym.training.seeds import TrainingStarts, judging_starts
 from neat_gym.training.selector import ExactSelector, RacingSelector, Selector
 
 CHECKING_EPISODES = 8
@@ -159,15 +163,32 @@ class Run:
 
     def look_for_missing_readings(self) -> None:
         """Episodes that had no return may only have lacked a reading. Later ones get stand-ins."""
-        scaler = self.scaler
-        if scaler.may_need_stand_ins:
+        if self.scaler.may_need_stand_ins:
             episode = self.generation_player.episode_without_return()
             if episode is not None:
-                scaler.examine(episode)
+                self.scaler.examine(self.simulator, episode)
+        assert self.champion is not None
+        self.stand_in_for_champion(self.champion.returns, self.champion.block)
+
+    def stand_in_for_champion(self, returns: Floats, block: int) -> bool:
+        """Give it stand-ins if the run has them, or if these returns of its own show the need.
+
+        Returns whether it has just got them.
+        """
         champion = self.champion
-        if champion is not None and len(champion.scaling) < len(scaler.scaling):
-            scaling = with_stand_ins(champion.scaling)
-            self.champion = champion._replace(scaling=scaling, returns=NO_RETURNS)
+        assert champion is not None
+        if self.scaler.may_need_stand_ins and math.isnan(returns.sum()):
+            first = int(np.isnan(returns).argmax())
+            starts = judging_starts(self.seed, block, range(first, first + 1))
+            limit = self.judged_limit.steps
+            self.scaler.examine(
+                self.judge, Episodes.of(champion.networks, champion.scaling, starts, limit)
+            )
+        if len(champion.scaling) >= len(self.scaler.scaling):
+            return False
+        scaling = with_stand_ins(champion.scaling)
+        self.champion = champion._replace(scaling=scaling, returns=NO_RETURNS)
+        return True
 
     def start_meter(self) -> None:
         self._meter.began -= self.seconds

@@ -57,10 +57,10 @@ class Scaler:
     def may_need_stand_ins(self) -> bool:
         return len(self.scaling) <= STAND_IN and self._diagnoses < MOST_DIAGNOSES
 
-    def examine(self, episode: Episodes) -> None:
+    def examine(self, simulator: Simulator, episode: Episodes) -> None:
         """Replay an episode that had no return."""
         self._diagnoses += 1
-        if diagnose(self._simulator, episode).has_gaps:
+        if diagnose(simulator, episode).has_gaps:
             self._use_stand_ins()
 
     def _use_stand_ins(self) -> None:

@@ -101,7 +101,7 @@ class Graph(NamedTuple):
     """For each node id, the row of an agent's cells that holds its value."""
     n_links: int
     """All the network's links, of which `edges` may be only the strongest."""
-    input_links: "InputLinks"
+    input_links: InputLinks
 
 
 class InputLinks(NamedTuple):

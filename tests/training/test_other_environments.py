@@ -13,6 +13,7 @@ import neat_gym
 from neat_gym import Agent, InputError
 from neat_gym.cli.main import main
 from neat_gym.rollout import ids
+from neat_gym.training.seeds import judging_starts
 from support import COMMAND, Aim, comparable, exported_policies, users_returns
 
 pytestmark = pytest.mark.filterwarnings("ignore:Networks read only numbers")
@@ -115,9 +116,19 @@ class SeldomMissing(Warming):
         return self.steps == 3 and self.np_random.random() < 0.1
 
 
+class MissingOnlyInTheScore(Warming):
+    def reset(self, *, seed=None, options=None):
+        self.has_gap = seed == judging_starts(0, 1, range(100))[-1].seed
+        return super().reset(seed=seed)
+
+    def is_missing(self):
+        return self.has_gap and self.steps == 3
+
+
 @pytest.mark.filterwarnings("ignore:The environment gave NaN")
+@pytest.mark.filterwarnings("ignore:Some readings are NaN")
 @pytest.mark.parametrize("scales", [True, False])
-@pytest.mark.parametrize("env", [Warming, SeldomMissing])
+@pytest.mark.parametrize("env", [Warming, SeldomMissing, MissingOnlyInTheScore])
 def test_a_reading_that_is_missing_for_a_while_does_not_cost_the_run(env, scales, tmp_path):
     config = neat_gym.Config(scale_observations=scales, recurrent=False)
     with pytest.warns(UserWarning, match="count as missing"):
@@ -219,3 +230,14 @@ def test_a_run_with_no_goal_is_not_called_unsolved(tmp_path, capsys):
     assert main(["train", "Pendulum-v1", "--out", str(tmp_path), "--max-steps", "2000"]) == 0
     said = capsys.readouterr().out + neat_gym.report(tmp_path).read_text()
     assert "no goal" in said and "unsolved" not in said and "Not solved" not in said
+
+
+def test_annotations_may_name_what_is_imported_only_for_type_checking():
+    class Annotated(Aim):
+        def __init__(self, board: Board | None = None):  # noqa: F821
+            pass
+
+        def reset(self, *, seed: Seed = None, options=None):  # noqa: F821
+            return super().reset(seed=seed)
+
+    assert neat_gym.train(Annotated, seed=0, target=-0.5, workers=1).solved

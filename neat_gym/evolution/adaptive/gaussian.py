@@ -35,7 +35,7 @@ class Gaussian(NamedTuple):
     covariance_path: Floats
 
     @staticmethod
-    def around(mean: Floats, variances: Floats) -> "Gaussian":
+    def around(mean: Floats, variances: Floats) -> Gaussian:
         """A Gaussian whose dimensions are independent."""
         n = len(mean)
         mean_variance = float(variances.mean())
@@ -44,7 +44,7 @@ class Gaussian(NamedTuple):
             mean, math.sqrt(mean_variance), covariance / mean_variance, np.zeros(n), np.zeros(n)
         )
 
-    def plus(self, other: "Gaussian", places: Ints) -> "Gaussian":
+    def plus(self, other: Gaussian, places: Ints) -> Gaussian:
         """This Gaussian with the covariance of `other` added to it.
 
         Dimension `i` of `other` is dimension `places[i]` of this one.

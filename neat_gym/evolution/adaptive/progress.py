@@ -21,7 +21,7 @@ class Duels(NamedTuple):
     wins: int = 0
     losses: int = 0
 
-    def after(self, own_fitness: float, other_fitness: float) -> "Duels":
+    def after(self, own_fitness: float, other_fitness: float) -> Duels:
         wins = self.wins + bool(own_fitness > other_fitness)
         losses = self.losses + bool(own_fitness < other_fitness)
         return Duels(wins, losses)
@@ -45,7 +45,7 @@ class Progress(NamedTuple):
     against_landmark: Duels = Duels()
     against_leader: Duels = Duels()
 
-    def reviewed(self, best_guess: Genomes, age: int) -> "Progress":
+    def reviewed(self, best_guess: Genomes, age: int) -> Progress:
         """With a new landmark, if the duels so far call for one."""
         margin = self.against_landmark.margin
         if margin > CLEAR_MARGIN:
@@ -67,7 +67,7 @@ class Progress(NamedTuple):
         }
 
     @staticmethod
-    def from_state(state: State, n_inputs: int, n_outputs: int) -> "Progress":
+    def from_state(state: State, n_inputs: int, n_outputs: int) -> Progress:
         return Progress(
             restore_one(state["landmark"], n_inputs, n_outputs),
             int(state["since"]),

@@ -79,7 +79,7 @@ class SpeciesState(NamedTuple):
             self.whitening.convert(weights, self.structure)
         return weights
 
-    def after_learning(self, samples: Sample, objective: Floats, noisy: bool) -> "SpeciesState":
+    def after_learning(self, samples: Sample, objective: Floats, noisy: bool) -> SpeciesState:
         """This species one generation older, and moved toward the better of its samples."""
         gaussian = cma.updated(self.gaussian, samples, objective, noisy)
         step = min(max(gaussian.step, MIN_STEP), MAX_STEP * self.structure.typical_weight)
@@ -140,7 +140,7 @@ class SpeciesState(NamedTuple):
         }
 
     @staticmethod
-    def from_state(state: State, n_inputs: int, n_outputs: int) -> "SpeciesState":
+    def from_state(state: State, n_inputs: int, n_outputs: int) -> SpeciesState:
         structure = Structure.from_state(state["structure"], n_inputs, n_outputs)
         if not (state["size"] >= 2 and 0 < state["gaussian"]["step"] < math.inf):
             raise ValueError("a species has no sound size or step")

@@ -51,7 +51,7 @@ class Structure:
         might mislead it."""
         return self.n_inputs < FEW_INPUTS and not self.n_hidden
 
-    def with_genes(self, genes: Records) -> "Structure":
+    def with_genes(self, genes: Records) -> Structure:
         return Structure(genes, self.n_inputs, self.n_outputs)
 
     @functools.cached_property
@@ -107,7 +107,7 @@ class Structure:
         return alone(self.genes, self.n_inputs, self.n_outputs).state()
 
     @staticmethod
-    def from_state(state: State, n_inputs: int, n_outputs: int) -> "Structure":
+    def from_state(state: State, n_inputs: int, n_outputs: int) -> Structure:
         return Structure(restore_one(state, n_inputs, n_outputs).genes, n_inputs, n_outputs)
 
     def genome(self, weights: Floats) -> Genomes:

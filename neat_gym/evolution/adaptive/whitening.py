@@ -40,19 +40,19 @@ class Whitening:
     fourth_moment: Floats
 
     @staticmethod
-    def blank(n_inputs: int) -> "Whitening":
+    def blank(n_inputs: int) -> Whitening:
         """One that changes no weight until it is shown inputs."""
         n_rows = n_inputs if n_inputs <= MAX_CORRELATED_INPUTS else 1
         zeros = np.zeros(n_inputs)
         return Whitening(0.0, zeros, np.zeros((n_rows, n_inputs)), zeros)
 
     @staticmethod
-    def centred_on(centre: Floats) -> "Whitening":
+    def centred_on(centre: Floats) -> Whitening:
         """One that only subtracts `centre`, whatever it is shown."""
         blank = Whitening.blank(len(centre))
         return Whitening(math.inf, centre, blank.covariance, blank.fourth_moment)
 
-    def updated(self, inputs: Floats, steps: float) -> "Whitening":
+    def updated(self, inputs: Floats, steps: float) -> Whitening:
         """With the rows of `inputs`, which are a sample of this many steps."""
         total = self.steps + steps
         share = steps / total
@@ -106,7 +106,7 @@ class Whitening:
         return {field: getattr(self, field) for field in self.__dataclass_fields__}
 
     @staticmethod
-    def from_state(state: State, n_inputs: int) -> "Whitening":
+    def from_state(state: State, n_inputs: int) -> Whitening:
         """The shapes are checked, because kernels trust them."""
         shape = Whitening.blank(n_inputs).covariance.shape
         return Whitening(

@@ -45,7 +45,7 @@ class Rates(NamedTuple):
     elite_species_size: float
 
     @staticmethod
-    def of(config: Config) -> "Rates":
+    def of(config: Config) -> Rates:
         rates = Rates(*(float(getattr(config, field)) for field in Rates._fields))
         if not config.growth:
             rates = rates._replace(add_node_rate=0.0, add_link_rate=0.0)
