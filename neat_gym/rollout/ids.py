@@ -25,6 +25,7 @@ class Family(NamedTuple):
     """Matches the start of each id."""
     module: str
     package: str
+    """For `pip install`. One asks for the original pygame, which has no wheel for our Pythons."""
 
 
 FAMILIES = (
@@ -36,7 +37,7 @@ FAMILIES = (
         "highway_env",
         "highway-env",
     ),
-    Family(r"FlappyBird(-|$)", "flappy_bird_gymnasium", "flappy-bird-gymnasium"),
+    Family(r"FlappyBird(-|$)", "flappy_bird_gymnasium", "flappy-bird-gymnasium --no-deps"),
     Family(r"popgym-", "popgym", "popgym"),
     Family(
         r"Fetch[A-Z]|Hand(Reach|Manipulate)|AdroitHand|(Point|Ant)Maze_|FrankaKitchen",

@@ -126,7 +126,8 @@ def diagram(
     graph = _substrate_graph(network) if network.matrices else _genome_graph(network)
     sources, _, weights = graph.input_links
     strengths = np.sqrt(np.bincount(sources, weights**2, network.n_inputs))
-    panels = stacked(list(groups), PADDING, MARGIN, size[1] - 2 * MARGIN) if groups else []
+    above_bias = size[1] - 2 * MARGIN - LABEL_HEIGHT
+    panels = stacked(list(groups), PADDING, MARGIN, above_bias) if groups else []
     dots = _dots(network, graph, _labels(network, inputs, outputs), size, panels)
 
     edges = [edge for edge in graph.edges if edge.source in dots]

@@ -43,7 +43,7 @@ class Group(NamedTuple):
             own = own[-1]
         if own.ndim == 2:
             return own[:, :, None]
-        if own.shape[0] < own.shape[2]:
+        if own.shape[1] != own.shape[0] < own.shape[2]:  # the colours come first
             own = own.transpose(1, 2, 0)
         return own if own.shape[2] == 3 else own.mean(axis=2, keepdims=True)
 

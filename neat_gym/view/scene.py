@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import warnings
 
 import numpy as np
 import pygame
@@ -47,7 +48,7 @@ class Scene:
         self._small_font = pygame.font.Font(None, 18)
 
         network = playback.agent.network
-        self._env_size = _fitted_size(self._render_env())
+        self._env_size = _fitted_size(self._first_picture())
         is_tall = max(network.n_inputs, network.n_outputs) > MANY_NODES
         self._height = max(self._env_size[1], MAX_HEIGHT if is_tall else MIN_HEIGHT)
         status_lines = 2 if footer else 1
@@ -74,6 +75,18 @@ class Scene:
         self._draw_nodes(frame)
         self._draw_status(frame, status)
         return frame
+
+    def _first_picture(self) -> pygame.Surface | None:
+        """An environment may lack what it draws with, such as OpenGL. The network still shows."""
+        try:
+            return self._render_env()
+        except Exception as error:
+            warnings.warn(
+                f"{self.playback.title} cannot draw itself here, so only the network is shown: "
+                f"{type(error).__name__}: {error}",
+                stacklevel=2,
+            )
+            return None
 
     def _render_env(self) -> pygame.Surface | None:
         env = self.playback.env

@@ -302,3 +302,13 @@ def test_nothing_is_used_that_only_pygame_ce_has():
     pygames = [file for file in files if "import pygame\n" in file.read_text()]
     own = [file for file in pygames if file.name != "recording.py"]  # whose frames are Pillow's
     assert len(own) > 5 and not [file for file in own if re.search(only_in_ce, file.read_text())]
+
+
+def test_an_environment_that_cannot_draw_still_gets_a_report(tmp_path):
+    class Blind(Talkative):
+        def render(self):
+            raise RuntimeError("no OpenGL")
+
+    neat_gym.train(Blind, seed=0, max_evaluations=1, out=tmp_path)
+    with pytest.warns(UserWarning, match="only the network is shown: RuntimeError: no OpenGL"):
+        assert "the champion playing" in neat_gym.report(tmp_path, Blind).read_text()
