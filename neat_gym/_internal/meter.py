@@ -9,6 +9,8 @@ from typing import Any
 
 POLL_SECONDS = 0.05
 """Every wait is timed, since on Windows an untimed one ignores Ctrl-C."""
+PATIENCE = 3.0
+"""A call may take this many times as long as any like it before it is taken to be stuck."""
 
 
 class BudgetSpent(BaseException):
@@ -59,6 +61,10 @@ class Meter:
         self.last_heard = self.began
         self.waiting_for: str | None = None
         """Whose code is running, if it is not ours: in words, such as "the environment"."""
+        self.longest_wait = 0.0
+        """For a step or a reset that did return."""
+        self._patience: float | None = None
+        self._last_step = math.inf
         self.max_steps = math.inf
         self.max_seconds = math.inf
         self.kept_steps = 0.0
@@ -93,23 +99,50 @@ class Meter:
     def advance(self, steps: int) -> None:
         """Note that these steps have been taken, or with 0 that some other call has returned."""
         self.steps += steps
-        self.last_heard = now = time.perf_counter()
+        now = time.perf_counter()
+        if now - self.last_heard > self.longest_wait and self.waiting_for and not self._patience:
+            self.longest_wait = max(self.longest_wait, now - self.silent_since())
+        self.last_heard = now
+        if self.steps > self._last_step:
+            raise BudgetSpent
         if now - self.began > self.max_seconds - self.kept_seconds:
             self.check_clock()
+
+    def silent_since(self) -> float:
+        return max(self.last_heard, compile_clock.last_ended)
+
+    @property
+    def patience(self) -> float:
+        """The seconds that the call in progress can be expected to take, at most."""
+        return self._patience or PATIENCE * self.longest_wait
+
+    @contextlib.contextmanager
+    def stopping_after(self, steps: float) -> Iterator[None]:
+        self._last_step = self.steps + steps
+        try:
+            yield
+        finally:
+            self._last_step = math.inf
+
+    def worth_taking(self, steps: int) -> int:
+        """These many, or fewer if `advance` will raise sooner."""
+        return max(int(min(steps, self._last_step - self.steps + 1)), 1)
 
     def check_clock(self) -> None:
         if self.is_enforcing and self.is_late():
             raise BudgetSpent
 
     @contextlib.contextmanager
-    def waiting(self, whom: str) -> Iterator[None]:
-        outer = self.waiting_for
+    def waiting(self, whom: str, patience: float | None = None) -> Iterator[None]:
+        """`patience` is for calls other than steps and resets, whose own is learned."""
+        outer = self.waiting_for, self._patience
         self.last_heard = time.perf_counter()
-        self.waiting_for = whom
+        self.waiting_for, self._patience = whom, patience
         try:
             yield
         finally:
-            self.waiting_for = outer
+            self.last_heard = time.perf_counter()
+            self.waiting_for, self._patience = outer
 
     @contextlib.contextmanager
     def not_enforcing(self) -> Iterator[None]:

@@ -19,8 +19,6 @@ TICK_SECONDS = 0.1
 REPORTED_SECONDS = 10.0
 LEAST_SECONDS = 0.3
 """Once the time is up, a call is given this long to return."""
-PATIENCE = 3.0
-"""A call is also given this many times the longest wait that did end."""
 OUR_FOLDER = Path(__file__).parents[1]
 
 
@@ -64,29 +62,21 @@ class Watchdog:
 
     def _watch(self) -> None:
         meter = self._meter
-        longest_wait = 0.0
-        silence = 0.0
         reported = None
         while not self._closed.wait(TICK_SECONDS):
             self._on_tick()
-            since = max(meter.last_heard, compile_clock.last_ended)
-            is_waiting = meter.waiting_for is not None and not compile_clock.depth
-            earlier_silence = silence
-            silence = time.perf_counter() - since if is_waiting else 0.0
-            if silence < earlier_silence < REPORTED_SECONDS:
-                longest_wait = max(longest_wait, earlier_silence)
-
-            is_overdue = silence > max(LEAST_SECONDS, PATIENCE * longest_wait)
+            since = meter.silent_since()
+            silence = time.perf_counter() - since
+            if meter.waiting_for is None or compile_clock.depth:
+                continue
+            is_overdue = silence > min(max(LEAST_SECONDS, meter.patience), REPORTED_SECONDS)
             if is_overdue and meter.is_late() and self._former_handler is not None:
-                self._alarm = meter.last_heard, self._describe(silence)
+                self._alarm = since, self._describe(silence)
                 interrupts.signal_main_thread(interrupts.ALARM)
-                silence = 0.0  # this wait did not end by itself
-            elif silence > REPORTED_SECONDS and reported != since:
+            elif silence > max(REPORTED_SECONDS, meter.patience) and reported != since:
                 reported = since
                 with contextlib.suppress(Warning):  # the user may have made warnings errors
                     self._report(f"{self._describe(silence)} Ctrl-C ends the run and keeps it.")
-            if reported == since:
-                silence = 0.0
 
     def _describe(self, silence: float) -> str:
         text = f"No answer has come from {self._meter.waiting_for} for {silence:.1f} s."
@@ -103,7 +93,7 @@ class Watchdog:
         alarm, self._alarm = self._alarm, None
         if alarm is not None:
             since, description = alarm
-            if self._meter.waiting_for is not None and self._meter.last_heard == since:
+            if self._meter.waiting_for is not None and self._meter.silent_since() == since:
                 self._meter.last_heard = time.perf_counter()  # its `finally` blocks get time to run
                 raise Stuck(description)
         elif callable(self._former_handler):

@@ -24,6 +24,7 @@ POLL_SECONDS = 0.1
 
 worker_meter = Meter()
 """Tasks count their steps on this, and a pool's process passes the count on to its parent."""
+_passing_on = threading.Lock()
 _shared: dict[str, Any] = {}
 _exit_functions: list[Callable[[], object]] = []
 # A forked child must not close what belongs to its parent.
@@ -92,6 +93,7 @@ def serve(tasks: Connection, control: Connection, shared: tuple[Any, Any]) -> No
             threading.Thread(target=_watch_parent, args=(control,), daemon=True).start()
             while not stopping:
                 reply = _run_task(tasks.recv_bytes())
+                _pass_on_steps()
                 if not stopping:  # the task may have caught the interruption
                     tasks.send_bytes(reply)
         stopping = True
@@ -129,17 +131,22 @@ def _pickled_failure(error: BaseException) -> bytes:
     return bytes(message)
 
 
+def _pass_on_steps() -> None:
+    """Two workers that add at once can lose some, so the parent's count is never too high."""
+    with _passing_on:
+        steps = worker_meter.steps
+        _shared["steps"].value += steps - _shared.get("passed_on", 0)
+        _shared["passed_on"] = steps
+
+
 def _watch_parent(control: Connection) -> None:
     """Interrupt the main thread when it is time to stop, and end the process if that fails."""
     # The pipe closes when the parent dies, unless a fork of the parent still holds it. Windows has
     # no forks, so it does not matter that `getppid` never changes there.
     parent = os.getppid()
-    passed_on = 0
     with contextlib.suppress(OSError):
         while not control.poll(POLL_SECONDS) and os.getppid() == parent:
-            steps = worker_meter.steps
-            _shared["steps"].value += steps - passed_on  # a race only loses some progress shown
-            passed_on = steps
+            _pass_on_steps()
     signal_main_thread(signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
     if sys.platform != "win32":

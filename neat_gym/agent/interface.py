@@ -58,7 +58,14 @@ class Interface:
     def applied_to(self, spaces: Spaces) -> Interface:
         """The same choices. Dicts take this one's order of keys, on which a network depends."""
         ordered = map(ordered_like, spaces, self.spaces, strict=True)
-        return Interface(next(ordered), next(ordered), self.image_blocks, self.masks)
+        other = Interface(next(ordered), next(ordered), self.image_blocks, self.masks)
+        for own, part in zip(self.observations.parts, other.observations.parts, strict=False):
+            if own.blocks == part.blocks and own.divisor != part.divisor:
+                raise InputError(
+                    f"the image in observation{subscripts(own.path)} must keep its range of "
+                    f"levels: it was {self.spaces[0]}, and is {spaces[0]}"
+                )
+        return other
 
     @property
     def spaces(self) -> Spaces:

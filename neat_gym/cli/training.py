@@ -27,6 +27,7 @@ from neat_gym.training.goal import choose_goal, why_no_goal
 from neat_gym.training.result import Result
 
 CONNECT_SECONDS = 10
+PARTIAL = "The budget left room for only a part of the score."
 
 
 def train(arguments: Namespace) -> int:
@@ -101,6 +102,8 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
         lines.append(f"Champion: {_describe_champion(result)}.")
     if result.caveat and not arguments.json:  # the progress on standard error has it too
         lines.append(result.caveat)
+    if result.score_is_partial and has_champion and not result.interrupted:
+        lines.append(PARTIAL)
 
     env = _named_again("--env", arguments.env)
     eval_env = _named_again("--eval-env", arguments.eval_env)
@@ -118,7 +121,8 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
     say(lines, result.summary() | {"out": folder}, arguments.json)
     if result.interrupted:
         return INTERRUPTED
-    return verdict(arguments.require, result.solved, result.score, result.caveat)
+    doubt = result.caveat or (PARTIAL if result.score_is_partial else None)
+    return verdict(arguments.require, result.solved, result.score, doubt)
 
 
 def _named_again(flag: str, env: str | None) -> list[str]:
@@ -130,7 +134,7 @@ def _larger_budget(result: Result, arguments: Namespace) -> list[object]:
     """Twice the kinds of budget that the user gave."""
     words: list[object] = []
     if arguments.max_seconds:
-        words += ["--max-seconds", math.ceil(2 * arguments.max_seconds)]
+        words += ["--max-seconds", math.ceil(2 * max(arguments.max_seconds, result.seconds))]
     if arguments.max_steps:
         words += ["--max-steps", 2 * arguments.max_steps]
     if arguments.max_evaluations or not words:

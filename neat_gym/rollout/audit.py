@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from neat_gym._internal.arrays import Floats, nan_last
+from neat_gym._internal.meter import BudgetSpent
 from neat_gym.errors import InputError
 from neat_gym.rollout.counting import Tally
 from neat_gym.rollout.episodes import Episodes, Played, Player, keeping
@@ -121,7 +122,11 @@ class AuditedPlayer:
         """Also returns the workers, if it was they that played."""
         if self._workers is None or self._findings.renewal == Renewal.EACH_BATCH:
             return self._here.play(episodes), None
-        played = self._workers.play(episodes)
+        try:
+            played = self._workers.play(episodes)
+        except BudgetSpent:
+            self._workers = None  # they may have been stopped, and the last race cannot wait
+            raise
         return played, self._workers if self._workers.played_elsewhere else None
 
     def _audit(

@@ -131,7 +131,8 @@ class CountingPlayer:
             end = bounds[bisect_right(bounds, first)]
             limit = tally.affordable_limit(limit, end - first)
         part = episodes if end - first == episodes.size else episodes.part(range(first, end))
-        played = self._counted(part._replace(step_limit=limit))
+        with tally.meter.stopping_after(tally.steps_left):  # in case the likely does not happen
+            played = self._counted(part._replace(step_limit=limit))
         if limit < episodes.step_limit and played.cut.any():
             raise BudgetSpent
 

@@ -9,12 +9,14 @@ from collections.abc import Iterator
 
 from gymnasium.utils import EzPickle
 
-from neat_gym._internal.meter import Meter
-from neat_gym._internal.watchdog import Stuck
+from neat_gym._internal.meter import PATIENCE, Meter
+from neat_gym._internal.watchdog import REPORTED_SECONDS, Stuck
 from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.isolation import generators_were_used, isolated, seed_generators
 from neat_gym.rollout.wrappers import peel
 
+SECONDS_TO_CLOSE = 1.0
+"""A `close` gets at least this long, even if the run's time is up."""
 USUAL_SEED = 0
 """For the global generators while an environment is made, so that every copy is the same."""
 
@@ -48,9 +50,9 @@ class LocalEnv:
         return self.env
 
     @contextlib.contextmanager
-    def running(self, exclusive: bool = True) -> Iterator[None]:
+    def running(self, exclusive: bool = True, patience: float | None = None) -> Iterator[None]:
         """Run the environment's code: `isolated`, and with the watchdog waiting for its answers."""
-        with self.meter.waiting("the environment"), isolated(exclusive):
+        with self.meter.waiting("the environment", patience), isolated(exclusive):
             yield
 
     def renew(self, seed: int = USUAL_SEED) -> None:
@@ -114,7 +116,7 @@ class LocalEnv:
         self.renew()
 
     def _make(self, seed: int, render_mode: str | None = None) -> None:
-        with self.running():
+        with self.running(patience=min(PATIENCE * self.seconds_to_make, REPORTED_SECONDS)):
             seed_generators(seed)
             began = time.perf_counter()
             self.made = self._factory.make(render_mode)
@@ -131,7 +133,11 @@ class LocalEnv:
         if self._is_open and not self._factory.ready_made:
             self._is_open = False
             # Games often end `close` with `sys.exit()`.
-            with self.running(), contextlib.suppress(SystemExit, Stuck):
+            with (
+                contextlib.suppress(Stuck),
+                self.running(patience=SECONDS_TO_CLOSE),
+                contextlib.suppress(SystemExit),
+            ):
                 self.made.close()
 
 

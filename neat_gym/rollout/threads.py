@@ -58,12 +58,12 @@ class ShortCalls:
 
     def repeat(self, play: Callable[..., bool], *arguments: Any) -> None:
         """Call `play(*arguments, steps)` until it returns True."""
-        steps = self._steps
+        steps = self._meter.worth_taking(self._steps)
         began = time.perf_counter()
         while not play(*arguments, steps):
             self._meter.advance(steps)
             now = time.perf_counter()
             growth = min(MOST_GROWTH, SECONDS_A_CALL / (now - began))
-            steps = max(self._fewest_steps, int(steps * growth))
-            self._steps = steps
+            self._steps = max(self._fewest_steps, int(steps * growth))
+            steps = self._meter.worth_taking(self._steps)
             began = now

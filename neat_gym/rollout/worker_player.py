@@ -13,8 +13,9 @@ from typing import Any
 
 import cloudpickle
 
-from neat_gym._internal.meter import BudgetSpent, is_done_soon
+from neat_gym._internal.meter import PATIENCE, BudgetSpent, is_done_soon
 from neat_gym._internal.processes import N_FLAGS, pool_flags, pool_steps, process_pool, stop_pool
+from neat_gym._internal.worker_process import POLL_SECONDS
 from neat_gym.agent.interface import Interface
 from neat_gym.errors import InputError
 from neat_gym.rollout import worker
@@ -131,7 +132,7 @@ class WorkerPlayer:
         finished: dict[range, Played] = {}
         for _ in range(ATTEMPTS):
             try:
-                with self._meter.waiting("the workers"):
+                with self._meter.waiting("the workers", self._patience(len(chunks[0]))):
                     play_chunks(episodes, chunks, finished)
                 break
             except BudgetSpent as spent:
@@ -147,6 +148,13 @@ class WorkerPlayer:
         busy = min(self._workers, n_series)
         self._series_seconds = (time.perf_counter() - began) * busy / n_series
         return Played.joined(finished[chunk] for chunk in chunks)
+
+    def _patience(self, chunk_size: int) -> float:
+        """Our own workers are heard from several times a second, others only after a chunk."""
+        usual = POLL_SECONDS + self._meter.longest_wait
+        if self._users_executor is not None:
+            usual += chunk_size * self._series_seconds
+        return PATIENCE * usual
 
     def warm_up(self, episodes: Episodes) -> list[Future[Any]]:
         """Have the workers make their environments and load their kernels."""

@@ -2,13 +2,13 @@
 
 import contextlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
-from neat_gym._internal.meter import Meter
+from neat_gym._internal.meter import BudgetSpent, Meter
 from neat_gym._internal.storage import PathLike, locked, unpacking
-from neat_gym._internal.watchdog import Watchdog
+from neat_gym._internal.watchdog import Stuck, Watchdog
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import StoredInterface, TrainedOn
 from neat_gym.agent.interface import Interface
@@ -99,6 +99,8 @@ def train(
     ancestor = None if start_from is None else as_agent(start_from)
     with contextlib.ExitStack() as stack:
         callbacks, notes = _listeners(stack, meter, progress, callback)
+        starting = stack.enter_context(contextlib.ExitStack())
+        starting.enter_context(_starting(meter, budget))
         factory = EnvFactory(env, env_args)
         eval_factory = None if eval_env is None else EnvFactory(eval_env, eval_env_args)
         like = None
@@ -123,6 +125,7 @@ def train(
             folder = RunFolder(stack.enter_context(locked(out)))
             folder.claim(overwrite)
         _explain_lost_goal(run)
+        starting.close()
         return TrainingLoop(run, folder, []).train(callbacks)
 
 
@@ -158,6 +161,8 @@ def resume(
     meter = Meter()
     with contextlib.ExitStack() as stack:
         callbacks, notes = _listeners(stack, meter, progress, callback)
+        starting = stack.enter_context(contextlib.ExitStack())
+        starting.enter_context(_starting(meter, budget))
         folder = RunFolder(stack.enter_context(locked(existing_run(path))))
         state = folder.read_checkpoint()
         with unpacking(folder.path / CHECKPOINT):
@@ -179,7 +184,20 @@ def resume(
         run.extend_budget(budget)
         reconcile(run, target, score_episodes)
         history = folder.history_until(run.search.generation)
+        starting.close()
         return TrainingLoop(run, folder, history).train(callbacks)
+
+
+@contextlib.contextmanager
+def _starting(meter: Meter, budget: Budget) -> Iterator[None]:
+    """What comes before the loop cannot be cut short, but it must not hang past the budget."""
+    meter.max_seconds = budget.whole.seconds
+    try:
+        with meter.not_enforcing():
+            yield
+    except BudgetSpent as spent:
+        stuck = spent if isinstance(spent, Stuck) else spent.__cause__
+        raise InputError(f"max_seconds ran out before the run could begin. {stuck}") from None
 
 
 def _checked_episodes(count: int | None) -> int | None:

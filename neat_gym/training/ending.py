@@ -13,8 +13,8 @@ from neat_gym.training.run import Run
 from neat_gym.training.scorer import Score, ScoreCutShort
 
 SECONDS_AFTER_INTERRUPT = 0.2
-SECONDS_TO_CLOSE_IF_STUCK = 0.5
-SECONDS_TO_CLOSE_AFTER_INTERRUPT = 5.0
+SECONDS_TO_CLOSE = 5.0
+"""After Ctrl-C, or under a time budget. Otherwise `close` may take as long as it needs."""
 
 
 def settle_and_score(run: Run, spent: BudgetSpent | None) -> Score:
@@ -39,8 +39,8 @@ def settle_and_score(run: Run, spent: BudgetSpent | None) -> Score:
             score = cut.score
             stuck = stuck or _stuck_in(cut)
 
-    # A healthy environment may take as long to close as it needs.
-    meter.allow_only(math.inf if stuck is None else SECONDS_TO_CLOSE_IF_STUCK)
+    if stuck is None and meter.max_seconds < math.inf:
+        meter.allow_only(SECONDS_TO_CLOSE)
     if stuck is not None and score.is_partial:
         score = score._replace(caveat=f"The time ran out. {stuck}")
     elif stuck is not None:
@@ -71,7 +71,7 @@ def score_after_interrupt(run: Run) -> Score:
         stuck = _stuck_in(cut)
         return cut.score._replace(caveat=str(stuck)) if stuck else cut.score
     finally:
-        meter.allow_only(SECONDS_TO_CLOSE_AFTER_INTERRUPT)
+        meter.allow_only(SECONDS_TO_CLOSE)
 
 
 def _stuck_in(spent: BaseException | None) -> Stuck | None:

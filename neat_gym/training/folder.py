@@ -125,7 +125,7 @@ class RunFolder:
         }
 
     def claim(self, overwrite: bool) -> None:
-        """For a new run. An old one stays until the new one has finished a generation."""
+        """For a new run. An old one stays until the new one has finished a generation, or ended."""
         self._holds_another = self._holds_work()
         if self._holds_another and not overwrite:
             raise InputError(
@@ -134,7 +134,9 @@ class RunFolder:
             )
 
     def _holds_work(self) -> bool:
-        """A run that never finished a generation has nothing to lose."""
+        """A run that was stopped before it had a champion has nothing to lose."""
+        if (self.path / CHAMPION_NAME).exists():
+            return True
         if not (self.path / CHECKPOINT).exists():
             return any((self.path / name).exists() for name in RUN_FILES)
         try:
@@ -149,9 +151,9 @@ class RunFolder:
         """Any later lines were written after the checkpoint, and will be run again."""
         return [entry for entry in read_history(self.path) if entry[0]["generation"] <= generation]
 
-    def save(self, run: Run, history: list[HistoryEntry]) -> None:
+    def save(self, run: Run, history: list[HistoryEntry], has_ended: bool = False) -> None:
         """Nothing is deleted or replaced until all that takes its place is on disk."""
-        if self._holds_another and not history:
+        if self._holds_another and not history and not has_ended:
             return
         logged = self._logged
         if logged is not None:
@@ -159,7 +161,7 @@ class RunFolder:
             self._append_history(history, *logged)
         with replacing_together():
             self.save_checkpoint(run.state() | run.identity())
-            if logged is None and history:
+            if logged is None and (history or has_ended):
                 lines = _as_lines(history)
                 with replacing(self.path / HISTORY) as file:
                     file.write(lines)
@@ -193,7 +195,7 @@ class RunFolder:
 
     def _describe(self, run: Run, result: dict[str, Any] | None) -> None:
         """Write the files that are for users: the champion and the summary."""
-        if run.champion is not None:
+        if run.champion is not None or self._holds_another:
             run.agent().save(self.path / CHAMPION_NAME)
         factory = run.simulator.factory
         plan = asdict(run.budget) | {

@@ -163,9 +163,11 @@ class TaskTest(Goal):
         return winner if self.ends_run else None
 
     def confirm(self, champion: Champion, scorer: Scorer) -> Champion:
-        result = take_test(scorer.simulator.exact, self._task, champion.networks, champion.scaling)
-        if result.passed:
-            self._finish(result.passed[0], drifted=scorer.drift(champion) is not None)
+        simulator = scorer.simulator
+        with simulator.tally.meter.keeping_nothing_back():
+            result = take_test(simulator.exact, self._task, champion.networks, champion.scaling)
+            if result.passed:
+                self._finish(result.passed[0], drifted=scorer.drift(champion) is not None)
         return champion
 
     def _finish(self, checks: dict[str, int], drifted: bool) -> None:

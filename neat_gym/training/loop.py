@@ -55,7 +55,8 @@ class TrainingLoop:
             is_interrupted = True
             self._save()
             score = score_after_interrupt(self.run)
-        self.run.close()
+        with contextlib.suppress(KeyboardInterrupt):  # the result must still be saved
+            self.run.close()
         result = self._result(score, is_interrupted)
         if self._folder:
             self._folder.save_result(self.run, result.summary())
@@ -161,7 +162,8 @@ class TrainingLoop:
         self._undo_partial_generation()
         self.run.note_abandoned(counts[1] - tally.steps)
         self._keep_whole_generation()
-        self._save()
+        if self._folder:
+            self._folder.save(self.run, self._history, has_ended=True)
         tally.set(counts)
         self.run.champion = champion
 
@@ -200,6 +202,7 @@ class TrainingLoop:
             score=mean_of(score.returns),
             score_std=deviation_of(score.returns),
             score_episodes=len(score.returns),
+            score_is_partial=score.is_partial,
             caveat=score.caveat,
             has_goal=run.goal.exists,
             target=run.goal.target,

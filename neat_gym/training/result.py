@@ -23,6 +23,8 @@ class Result:
     played in order in a newly made environment. A budget can leave room for only a few."""
     score_std: float
     score_episodes: int
+    score_is_partial: bool
+    """Whether the budget or Ctrl-C cut the score, or its checks, short. It then solves nothing."""
     caveat: str | None
     """Why the score may not be what a user gets: the task has drifted, or episodes were cut."""
     has_goal: bool

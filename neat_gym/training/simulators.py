@@ -3,6 +3,7 @@
 import contextlib
 from concurrent.futures import Executor
 
+from gymnasium import ObservationWrapper
 from gymnasium.wrappers import NormalizeObservation
 
 from neat_gym._internal.meter import Meter
@@ -10,7 +11,7 @@ from neat_gym.agent.interface import Interface
 from neat_gym.agent.spaces import LEAVES, form, simple_parts, subscripts
 from neat_gym.errors import InputError
 from neat_gym.rollout.counting import Tally
-from neat_gym.rollout.factory import EnvFactory
+from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.simulator import Notes, Simulator
 from neat_gym.rollout.wrappers import layers
 
@@ -43,12 +44,22 @@ def open_simulators(
     factory.skips_normalisers = is_raw and not factory.ready_made
     interface = judge.info.interface
     simulator = opened(factory, interface)
+    if factory.skips_normalisers and _transforms_normalised(simulator.env):
+        simulator.notify(
+            "NormalizeObservation is switched off, since eval_env has none. The observation "
+            "wrappers around it now get raw readings: if they clip those, take them off."
+        )
     for role, own, true in zip(
         ("observation", "action"), simulator.info.interface.spaces, interface.spaces, strict=True
     ):
         if form(own, role) != form(true, role) or (role == "action" and own != true):
             raise InputError(f"eval_env must have the {role} space of env, {own}, but has {true}")
     return simulator, judge
+
+
+def _transforms_normalised(env: Env) -> bool:
+    changing = [layer for layer in layers(env) if isinstance(layer, ObservationWrapper)]
+    return any(isinstance(layer, NormalizeObservation) for layer in changing[1:])
 
 
 def describe_interface(simulator: Simulator) -> None:

@@ -88,3 +88,9 @@ def test_the_reduction_can_be_turned_off():
     config = Config(reduce_images=False, population_size=2)
     result = neat_gym.train("NeatGym/Catch-v0", config=config, max_evaluations=2, score_episodes=1)
     assert result.agent.network.n_inputs == 80 * 80 * 3
+
+
+def test_an_image_with_other_levels_is_refused():
+    trained = interface_for(Box(0, 1, (40, 40), np.float32))
+    with pytest.raises(neat_gym.InputError, match="must keep its range of levels"):
+        trained.applied_to((Box(0, 255, (40, 40), np.uint8), trained.actions.space))

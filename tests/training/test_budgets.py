@@ -137,3 +137,32 @@ def test_how_long_an_environment_takes_to_make_does_not_change_the_search():
         for seconds in (0, 0.03)
     ]
     assert comparable(runs[0]) == comparable(runs[1])
+
+
+class Lasting(Aim):
+    """Episodes that validate a champion never end. All others are short."""
+
+    def reset(self, *, seed=None, options=None):
+        self.length = 4 if seed >= 2**30 or seed < 2**29 else 10**9
+        return super().reset(seed=seed)
+
+
+def test_episodes_that_suddenly_last_longer_do_not_overrun_the_budget():
+    config = neat_gym.Config(step_limit=1000)
+    result = neat_gym.train(Lasting, seed=0, config=config, max_steps=1000, workers=1)
+    assert result.steps <= 1000 + 1000
+
+
+def test_a_partial_score_meets_no_requirement(tmp_path, capsys):
+    words = ["train", "Pendulum-v1", "--max-steps", "1000", "--out", str(tmp_path)]
+    assert main([*words, "--require", "-9999"]) == 1
+    assert "only a part of the score" in capsys.readouterr().out
+
+
+def test_a_run_that_ends_in_its_first_generation_replaces_an_old_one_and_is_kept(tmp_path):
+    neat_gym.train("CartPole-v1", seed=0, max_evaluations=20, out=tmp_path)
+    result = neat_gym.train(Aim, seed=0, max_steps=40, out=tmp_path, overwrite=True)
+    assert result.generations == 0 and not (tmp_path / "history.jsonl").read_text()
+    assert neat_gym.Agent.load(tmp_path).genome == result.agent.genome
+    with pytest.raises(InputError, match="already holds a run"):
+        neat_gym.train(Aim, out=tmp_path)

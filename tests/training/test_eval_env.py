@@ -88,3 +88,11 @@ def test_the_command_takes_both_options(tmp_path, capsys):
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         neat_gym.train(Aim, **options)
+
+
+def test_a_clip_around_a_normaliser_that_is_switched_off_is_reported():
+    def clipped():
+        return gym.wrappers.TransformObservation(normalised(), lambda one: one.clip(-9, 9), None)
+
+    with pytest.warns(UserWarning, match="now get raw readings"):
+        neat_gym.train(clipped, eval_env="CartPole-v1", max_evaluations=1, score_episodes=1)

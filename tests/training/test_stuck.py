@@ -10,6 +10,8 @@ import pytest
 
 import neat_gym
 from neat_gym._internal import interrupts, watchdog
+from neat_gym._internal.meter import Meter
+from neat_gym.training import ending
 from support import COMMAND, Aim, wait_for
 
 GAME = """
@@ -83,10 +85,36 @@ def test_the_time_budget_ends_a_stuck_step_and_keeps_the_run(tmp_path, block):
         result = train_until_jammed(tmp_path, block)
     assert result.generations == 3 and not result.interrupted
     assert "test_stuck.py" in result.caveat
-    (tmp_path / "jam").unlink()
     env_args = {"flag": tmp_path / "jam", "block": block}
+    with pytest.raises(neat_gym.InputError, match=f"could begin.* stuck in {block.__name__}"):
+        neat_gym.resume(tmp_path, env=Jamming, env_args=env_args, max_seconds=0.5)
+    (tmp_path / "jam").unlink()
     resumed = neat_gym.resume(tmp_path, env=Jamming, env_args=env_args, max_evaluations=100)
     assert resumed.generations > 3 and resumed.score_episodes == 100
+
+
+def test_a_close_that_never_returns_does_not_cost_the_result(tmp_path, monkeypatch):
+    class Clinging(Aim):
+        def close(self):
+            if (tmp_path / "jam").exists():
+                sleep()
+
+    monkeypatch.setattr(ending, "SECONDS_TO_CLOSE", 0.1)
+    options = {"max_seconds": 1, "workers": 1, "out": tmp_path}
+    result = neat_gym.train(Clinging, callback=lambda _: (tmp_path / "jam").touch(), **options)
+    assert neat_gym.Agent.load(tmp_path).genome == result.agent.genome
+
+
+def test_a_wait_that_was_interrupted_does_not_lengthen_the_next():
+    meter = Meter()
+    with pytest.raises(KeyboardInterrupt), meter.waiting("the environment"):
+        time.sleep(0.1)
+        raise KeyboardInterrupt
+    with meter.waiting("the environment"):
+        assert meter.patience == 0
+        time.sleep(0.1)
+        meter.advance(1)
+        assert meter.patience >= 0.3
 
 
 def test_the_time_budget_ends_stuck_workers(tmp_path):
