@@ -295,7 +295,7 @@ def test_many_inputs_are_grouped_and_an_image_is_shown_as_one(encoding):
 
 
 def test_nothing_is_used_that_only_pygame_ce_has():
-    """scripts/check-install draws with the original pygame itself."""
+    """The original pygame has no wheel for our Pythons, so the tests cannot install it."""
     root = pathlib.Path(neat_gym.__file__).parent
     files = [*root.glob("view/*.py"), *pathlib.Path(neat_gym_envs.__file__).parent.rglob("*.py")]
     only_in_ce = r"aacircle|FRect|frect|pygame\.Window|(picture|surface|frame|label)\.(width|size)"
