@@ -8,7 +8,7 @@ from typing import Any
 
 from neat_gym._internal.meter import BudgetSpent, Meter
 from neat_gym._internal.storage import PathLike, locked, unpacking
-from neat_gym._internal.watchdog import Stuck, Watchdog
+from neat_gym._internal.watchdog import Watchdog
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.champion_file import StoredInterface, TrainedOn
 from neat_gym.agent.interface import Interface
@@ -19,6 +19,7 @@ from neat_gym.rollout.factory import EnvFactory, EnvLike
 from neat_gym.rollout.simulator import WARNINGS_ONLY, Notes
 from neat_gym.substrate import Substrate
 from neat_gym.training.budget import Budget, real_number
+from neat_gym.training.ending import stuck_in
 from neat_gym.training.evaluation import MAX_EPISODES
 from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
 from neat_gym.training.goal import why_no_goal
@@ -196,7 +197,7 @@ def _starting(meter: Meter, budget: Budget) -> Iterator[None]:
         with meter.not_enforcing():
             yield
     except BudgetSpent as spent:
-        stuck = spent if isinstance(spent, Stuck) else spent.__cause__
+        stuck = stuck_in(spent)
         raise InputError(f"max_seconds ran out before the run could begin. {stuck}") from None
 
 

@@ -20,7 +20,7 @@ SECONDS_TO_CLOSE = 5.0
 def settle_and_score(run: Run, spent: BudgetSpent | None) -> Score:
     """`spent` is what ended the last generation, if it was not finished."""
     meter = run.simulator.tally.meter
-    stuck = _stuck_in(spent)
+    stuck = stuck_in(spent)
     if isinstance(spent, ScoreCutShort) and len(spent.score.returns):
         score = spent.score
     elif run.goal.score is not None:
@@ -37,7 +37,7 @@ def settle_and_score(run: Run, spent: BudgetSpent | None) -> Score:
             score = _final_score(run)
         except ScoreCutShort as cut:
             score = cut.score
-            stuck = stuck or _stuck_in(cut)
+            stuck = stuck or stuck_in(cut)
 
     if stuck is None and meter.max_seconds < math.inf:
         meter.allow_only(SECONDS_TO_CLOSE)
@@ -68,12 +68,13 @@ def score_after_interrupt(run: Run) -> Score:
             return run.goal.score or Score(NO_RETURNS)
         return run.goal.score or run.scorer.score(run.champion, run.goal.target)
     except ScoreCutShort as cut:
-        stuck = _stuck_in(cut)
+        stuck = stuck_in(cut)
         return cut.score._replace(caveat=str(stuck)) if stuck else cut.score
     finally:
         meter.allow_only(SECONDS_TO_CLOSE)
 
 
-def _stuck_in(spent: BaseException | None) -> Stuck | None:
+def stuck_in(spent: BaseException | None) -> Stuck | None:
+    """The stuck call that ended the budget, if that is what did."""
     cause = spent.__cause__ if isinstance(spent, ScoreCutShort) else spent
     return cause if isinstance(cause, Stuck) else None
