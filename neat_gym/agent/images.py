@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import kernel
 
 Blocks = tuple[int, ...]
 """For each axis of an image, how many neighbouring entries are averaged."""
@@ -18,6 +19,7 @@ MOST_CELLS = 400
 """What is left of one frame's pixels. Each keeps its colours."""
 SHORTEST_SIDE = 16
 """A shorter axis is taken for colours or for stacked frames."""
+KERNEL_TYPES = (np.uint8, np.float32, np.float64)
 
 
 def picture_axes(shape: tuple[int, ...]) -> tuple[int, int] | None:
@@ -47,13 +49,25 @@ def reduced_shape(shape: tuple[int, ...], blocks: Blocks) -> tuple[int, ...]:
 
 
 def block_sums(image: np.ndarray, blocks: Blocks) -> Floats:
-    """Added in a fixed order, which `sum` does not promise. Blocks at the edge may be smaller."""
-    for axis, block in enumerate(blocks):
+    """Added one axis after another, and in order, as the exports do. Edge blocks may be smaller."""
+    if image.dtype not in KERNEL_TYPES:
+        image = image.astype(np.float64)
+    n_before = 1
+    for length, block in zip(image.shape, blocks, strict=True):
         if block > 1:
-            lines = image.swapaxes(0, axis)
-            sums = lines[::block].astype(np.float64)
-            for offset in range(1, block):
-                more = lines[offset::block]
-                sums[: len(more)] += more
-            image = sums.swapaxes(0, axis)
+            lines = np.ascontiguousarray(image).reshape(n_before, length, -1)
+            image = np.zeros((n_before, math.ceil(length / block), lines.shape[2]))
+            _add_lines(lines, block, image)
+        n_before *= math.ceil(length / block)
     return image.ravel()
+
+
+@kernel
+def _add_lines(lines: np.ndarray, block: int, sums: Floats) -> None:
+    """Add up each `block` neighbours along the middle axis."""
+    for outer in range(len(lines)):
+        for line in range(lines.shape[1]):
+            total = sums[outer, line // block]
+            values = lines[outer, line]
+            for inner in range(len(values)):
+                total[inner] += values[inner]

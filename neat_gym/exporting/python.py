@@ -16,7 +16,6 @@ from neat_gym._internal.maths import clip
 from neat_gym.activations import FUNCTIONS, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
-from neat_gym.agent.images import block_sums
 from neat_gym.agent.masks import MASK_KEY, flat_mask
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT, STAND_IN
 from neat_gym.agent.spaces import subscripts
@@ -87,6 +86,19 @@ def overruled(y: list[float], legal: np.ndarray, options: list[tuple[int, float]
         if not is_legal:
             y[output] = if_illegal
     return y
+
+
+def block_sums(image: np.ndarray, blocks: tuple[int, ...]) -> np.ndarray:
+    """Added in a fixed order, which `sum` does not promise. Blocks at the edge may be smaller."""
+    for axis, block in enumerate(blocks):
+        if block > 1:
+            lines = image.swapaxes(0, axis)
+            sums = lines[::block].astype(np.float64)
+            for offset in range(1, block):
+                more = lines[offset::block]
+                sums[: len(more)] += more
+            image = sums.swapaxes(0, axis)
+    return image.ravel()
 
 
 def one_hot(values: np.ndarray, starts: list[int], counts: list[int]) -> np.ndarray:

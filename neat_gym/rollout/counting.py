@@ -133,7 +133,7 @@ class CountingPlayer:
         part = episodes if end - first == episodes.size else episodes.part(range(first, end))
         with tally.meter.stopping_after(tally.steps_left):  # in case the likely does not happen
             played = self._counted(part._replace(step_limit=limit))
-        if limit < episodes.step_limit and played.cut.any():
+        if limit < episodes.step_limit and (played.steps[played.cut] == limit).any():
             raise BudgetSpent
 
         self._n_seen += played.size

@@ -63,6 +63,8 @@ class Episodes(NamedTuple):
     sampling: Sampling = Sampling()
     first_is_assured: bool = False
     """Whether the first episode is played to its end even if the budget runs out."""
+    idle_limit: int | None = None
+    """An episode may be cut after this many steps in a row without a reward."""
 
     @staticmethod
     def of(
@@ -116,7 +118,7 @@ class Played(NamedTuple):
     steps: Ints
     terminated: Bools
     cut: Bools
-    """Whether it was the step limit that ended it, rather than the environment."""
+    """Whether the step limit or the idle limit ended it, rather than the environment."""
     inputs: Floats
     """The scaled inputs that `Episodes.sampling` asked for, by episode, sample and input.
     They are NaN where the episode had ended."""

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
+from neat_gym._internal.jit import entry_point
 from neat_gym._internal.meter import BudgetSpent
 from neat_gym.agent.actor import BatchActor, NoAction
 from neat_gym.agent.interface import Interface
 from neat_gym.evolution.search import NO_READING
+from neat_gym.rollout.atari import LoadedGames
 from neat_gym.rollout.episodes import (
     Ending,
     Episodes,
@@ -43,6 +45,7 @@ class GymPlayer:
         self._local = local
         self._interface = interface
         self._for_search = for_search
+        self._loaded_games = LoadedGames()
         self.exclusive = True
         self.has_seen_mask = False
 
@@ -50,14 +53,18 @@ class GymPlayer:
         local = self._local
         played = Played.blank(episodes)
         pairs = zip(episodes.seats[:, 0].tolist(), episodes.start_of.tolist(), strict=True)
-        rewards = fixed_reward_scale(local.env) if self._for_search else contextlib.nullcontext()
-        with self._actor(episodes) as actor, local.running(self.exclusive), rewards:
+        with self._actor(episodes) as actor, local.running(self.exclusive), self._adapted_env():
             for episode, (network, start) in enumerate(pairs):
                 actor.select(network)
                 act = _recording(actor, episodes.sampling, played.inputs[episode])
                 try:
                     ending = play_episode(
-                        local, act, episodes.starts[start], episodes.step_limit, self.exclusive
+                        local,
+                        act,
+                        episodes.starts[start],
+                        episodes.step_limit,
+                        episodes.idle_limit,
+                        seed_globals=self.exclusive,
                     )
                 except BudgetSpent as spent:
                     spent.played = played.first(episode)
@@ -88,6 +95,14 @@ class GymPlayer:
         return Trace(ending.total, ending.steps, *sums.tolist())
 
     @contextlib.contextmanager
+    def _adapted_env(self) -> Iterator[None]:
+        if not self._for_search:
+            yield
+            return
+        with fixed_reward_scale(self._local.env), self._loaded_games.reused_by(self._local.env):
+            yield
+
+    @contextlib.contextmanager
     def _actor(self, episodes: Episodes) -> Iterator[BatchActor]:
         actor = BatchActor(episodes.networks.wiring, episodes.scaling, self._interface)
         try:
@@ -102,17 +117,23 @@ def _recording(actor: BatchActor, sampling: Sampling, samples: Floats) -> Policy
         return actor.respond
     steps_taken = itertools.count()
     cells = actor.cells[:, 0]
+    record = entry_point(record_inputs, cells, 0, sampling.spacing, samples)
 
     def act_and_record(observation: Any, info: Any) -> Any:
         action = actor.respond(observation, info)
-        record_inputs(cells, next(steps_taken), sampling.spacing, samples)
+        record(cells, next(steps_taken), sampling.spacing, samples)
         return action
 
     return act_and_record
 
 
 def play_episode(
-    local: LocalEnv, act: Policy, start: Start, step_limit: int, seed_globals: bool = True
+    local: LocalEnv,
+    act: Policy,
+    start: Start,
+    step_limit: int,
+    idle_limit: int | None = None,
+    seed_globals: bool = True,
 ) -> Ending:
     """A NaN that has no stand-in ends the episode with a NaN return. The caller isolates it."""
     meter = local.meter
@@ -121,7 +142,7 @@ def play_episode(
     if seed_globals:
         seed_generators(start.seed)
     try:
-        ending = _play(local.use(), act, start, step_limit, meter.advance)
+        ending = _play(local.use(), act, start, step_limit, idle_limit or step_limit, meter.advance)
     except (TypeError, ValueError) as error:
         raise_if_old_habit(local.env, error)
         raise
@@ -131,12 +152,18 @@ def play_episode(
 
 
 def _play(
-    env: Env, act: Policy, start: Start, step_limit: int, advance: Callable[[int], None]
+    env: Env,
+    act: Policy,
+    start: Start,
+    step_limit: int,
+    idle_limit: int,
+    advance: Callable[[int], None],
 ) -> Ending:
     options = {} if start.state is None else {"options": start.options}
     observation, info = env.reset(seed=start.seed, **options)
     advance(0)
     total = 0.0
+    idle_at = idle_limit
     step = env.step
     for steps in range(1, step_limit + 1):
         try:
@@ -148,4 +175,8 @@ def _play(
         total += float(reward) if isinstance(reward, float) else as_reward(reward)
         if terminated or truncated or total != total:
             return Ending(total, steps, bool(terminated) or total != total, False)
+        if reward:
+            idle_at = steps + idle_limit
+        elif steps == idle_at:
+            return Ending(total, steps, terminated=False, cut=True)
     return Ending(total, step_limit, terminated=False, cut=True)

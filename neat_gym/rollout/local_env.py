@@ -15,7 +15,7 @@ from neat_gym.rollout.factory import Env, EnvFactory
 from neat_gym.rollout.isolation import generators_were_used, isolated, seed_generators
 from neat_gym.rollout.wrappers import peel
 
-SECONDS_TO_CLOSE = 1.0
+LEAST_SECONDS_TO_CLOSE = 1.0
 """A `close` gets at least this long, even if the run's time is up."""
 USUAL_SEED = 0
 """For the global generators while an environment is made, so that every copy is the same."""
@@ -135,7 +135,7 @@ class LocalEnv:
             # Games often end `close` with `sys.exit()`.
             with (
                 contextlib.suppress(Stuck),
-                self.running(patience=SECONDS_TO_CLOSE),
+                self.running(patience=LEAST_SECONDS_TO_CLOSE),
                 contextlib.suppress(SystemExit),
             ):
                 self.made.close()

@@ -23,6 +23,7 @@ from neat_gym.training.budget import Budget, Cost, Effort
 from neat_gym.training.champion import NO_RETURNS, Champion
 from neat_gym.training.generation_player import GenerationPlayer
 from neat_gym.training.goal import choose_goal
+from neat_gym.training.idling import IdleStopper
 from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisodeMeasurer
 from neat_gym.training.restarts import RestartPolicy
 from neat_gym.training.scaling import WATCHED_STEPS, Scaler
@@ -93,10 +94,12 @@ class Run:
             simulator, self._step_limit, self._starts, may_approximate
         )
         # A task's own test is taken by the fittest genome, so that must be fit by the true return.
-        task = simulator.info.task
-        has_test = bool(task.success) or task.winning_return is not None
+        has_test = _has_test(simulator.info)
+        self._idle_stopper = IdleStopper(
+            self.approximation, _may_stop_idling(simulator.info, config)
+        )
         self.generation_player = GenerationPlayer(
-            self.approximation,
+            self._idle_stopper,
             simulator.inform,
             may_shorten=config.shorten_episodes and not has_test,
             may_discount=not has_test,
@@ -118,7 +121,13 @@ class Run:
             ExactSelector(judge, limit, is_trained_on)
             if self.deterministic
             else RacingSelector(
-                judge, limit, self.seed, self.goal.validation_target, episodes, is_trained_on
+                judge,
+                limit,
+                self.seed,
+                self.goal.validation_target,
+                episodes,
+                is_trained_on,
+                _may_stop_idling(judge.info, self.search.config),
             )
         )
 
@@ -285,6 +294,7 @@ class Run:
             "population": self.search.state(),
             "champion": self.champion and self.champion.state(),
             "generation_player": self.generation_player.state(),
+            "idle_stopper": self._idle_stopper.state(),
             "measurer": self.measurer.state(),
             "selector": self.selector.state(),
             "goal": self.goal.state(),
@@ -334,6 +344,7 @@ class Run:
         run = cls(simulator, judge, search, state["seed"], budget, state["target"], episodes)
         run.champion = state["champion"] and Champion.from_state(state["champion"], networks)
         run.generation_player.restore(state["generation_player"])
+        run._idle_stopper.restore(state["idle_stopper"])
         run.measurer.restore(state["measurer"])
         run.selector.restore(state["selector"], networks)
         run.goal.restore(state["goal"])
@@ -353,6 +364,16 @@ class Run:
 def is_deterministic(info: EnvInfo, recurrent: bool) -> bool:
     """Memory that a task has no use for could still make the order of its cases matter."""
     return info.task.deterministic and not (recurrent and info.task.needs_memory is False)
+
+
+def _may_stop_idling(info: EnvInfo, config: Config) -> bool:
+    """Only where nobody has said how long an episode is, or what it must achieve."""
+    has_length = info.step_limit is not None or "step_limit" in config.model_fields_set
+    return config.shorten_episodes and not has_length and not _has_test(info)
+
+
+def _has_test(info: EnvInfo) -> bool:
+    return bool(info.task.success) or info.task.winning_return is not None
 
 
 def _step_limit(info: EnvInfo, config: Config) -> StepLimit:

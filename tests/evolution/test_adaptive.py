@@ -216,3 +216,11 @@ def test_every_generation_can_be_saved_and_goes_on_alike():
         reloaded.advance(feedback(reloaded))
         reloaded = Population.from_state(reloaded.state())
     assert reloaded.genomes == straight.genomes and straight.search.founder.n_founded > 3
+
+
+def test_under_noise_a_species_has_a_generation_for_each_weight():
+    population = Population(299, 1, seed=0)
+    rng = np.random.default_rng(0)
+    while population.species[-1].id == 0:
+        population.advance(Feedback(rng.random(len(population)).round(1) > 0.9, noisy=True))
+    assert 300 <= population.generation < 1000

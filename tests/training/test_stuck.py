@@ -184,3 +184,14 @@ def test_progress_moves_during_a_long_generation(tmp_path, workers):
         finally:
             process.kill()
     assert "generation 1" not in (tmp_path / "log").read_text()
+
+
+class NeverMade(Aim):
+    def __init__(self):
+        sleep()
+
+
+def test_an_environment_that_hangs_while_it_is_made_does_not_outlast_the_budget(monkeypatch):
+    monkeypatch.setattr(watchdog, "REPORTED_SECONDS", 0.5)
+    with pytest.raises(neat_gym.InputError, match="ran out before the run could begin"):
+        neat_gym.train(NeverMade, max_seconds=0.2)

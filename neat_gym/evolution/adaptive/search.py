@@ -171,10 +171,10 @@ class AdaptiveSearch:
         self.generation += 1
         if needs_centring:
             self._breed(self._centred_on_start(feedback))
-        elif species.patience_used > 1 and feedback.shortened:
+        elif species.has_stalled and feedback.shortened:
             # Only whole episodes can show that it has stalled, or that it beats the leader.
             self._breed(species._replace(horizon=math.inf, progress=None))
-        elif species.patience_used > 1:
+        elif species.has_stalled:
             self._breed(self._successor(species))
         else:
             self._breed(species, best_guess)

@@ -131,6 +131,13 @@ class SpeciesState(NamedTuple):
         patience = MIN_PATIENCE + for_entries * (PATIENCE_UNDER_NOISE if self.noisy else 1)
         return (self.age - self.progress.since) / max(patience, PATIENCE_PER_AGE * self.age)
 
+    @property
+    def has_stalled(self) -> bool:
+        """Under noise, many weights improve too slowly for duels to show it at first. Such a
+        species gets at least a generation for each weight."""
+        is_too_young = self.noisy and self.age < self.structure.n_weights
+        return self.patience_used > 1 and not is_too_young
+
     def state(self) -> State:
         return self._asdict() | {
             "structure": self.structure.state(),
