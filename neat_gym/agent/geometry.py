@@ -17,7 +17,7 @@ MOST_GAIN = 12.0
 
 def derived_substrate(observations: Observations, actions: Actions) -> Substrate:
     """An image keeps its grid, with its channels along z. Anything else lies along a line."""
-    parts = [_points(part.input_shape) for part in observations.parts]
+    parts = [_points(*part.input_shapes) for part in observations.parts]
     # The parts of a Tuple or Dict are stacked along z, each squeezed into its share of the depth.
     depths = grid(len(parts))[:, 0] * (1 - 1 / len(parts))
     inputs = np.concatenate(
@@ -37,13 +37,15 @@ def derived_substrate(observations: Observations, actions: Actions) -> Substrate
     )
 
 
-def _points(shape: tuple[int, ...]) -> Floats:
-    """The (x, y, z) of each entry of an array of this shape."""
-    if len(shape) == 3:
-        channels_last = shape[2] <= shape[0]  # the channels are the shorter of the end axes
-        return grid(*shape)[:, [1, 2, 0] if channels_last else [0, 1, 2]]
-    flat = grid(*shape) if len(shape) == 2 else grid(math.prod(shape))
-    return np.pad(flat, ((0, 0), (0, 1)))
+def _points(*shapes: tuple[int, ...]) -> Floats:
+    """The (x, y, z) of each entry of arrays of these shapes, which lie on top of each other."""
+    first = shapes[0]
+    if len(first) == 3:
+        channels_last = first[2] <= first[0]  # the channels are the shorter of the end axes
+        points = np.concatenate([grid(*shape) for shape in shapes])
+        return points[:, [1, 2, 0] if channels_last else [0, 1, 2]]
+    flat = [grid(*shape) if len(shape) == 2 else grid(math.prod(shape)) for shape in shapes]
+    return np.pad(np.concatenate(flat), ((0, 0), (0, 1)))
 
 
 def resampled(old: Substrate, usual: Substrate) -> Substrate:

@@ -60,7 +60,7 @@ class Interface:
         ordered = map(ordered_like, spaces, self.spaces, strict=True)
         other = Interface(next(ordered), next(ordered), self.image_blocks, self.masks)
         for own, part in zip(self.observations.parts, other.observations.parts, strict=False):
-            if own.blocks == part.blocks and own.divisor != part.divisor:
+            if own.pyramid and part.pyramid and own.pyramid.brightest != part.pyramid.brightest:
                 raise InputError(
                     f"the image in observation{subscripts(own.path)} must keep its range of "
                     f"levels: it was {self.spaces[0]}, and is {spaces[0]}"

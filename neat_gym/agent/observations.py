@@ -12,7 +12,7 @@ from gymnasium import Space, spaces
 
 from neat_gym._internal.arrays import Floats, Ints
 from neat_gym._internal.limits import MAX_BOX_ENTRIES, MAX_INPUTS
-from neat_gym.agent.images import Blocks, block_sums, reduced_shape
+from neat_gym.agent.images import Blocks, Pyramid
 from neat_gym.agent.spaces import Leaf, Path, choices, leaves, subscripts
 from neat_gym.errors import InputError
 
@@ -30,16 +30,17 @@ class Part(NamedTuple):
     """For categories, each entry's first value."""
     counts: Ints | None = None
     """For categories, each entry's number of values."""
-    blocks: Blocks | None = None
+    pyramid: Pyramid | None = None
     """For an image that is reduced."""
-    divisor: float = 1.0
-    """What brings the sums of its blocks into [0, 1]."""
 
     @property
-    def input_shape(self) -> tuple[int, ...]:
+    def input_shapes(self) -> list[tuple[int, ...]]:
+        """The arrays that its inputs form, in order. Only a pyramid has several."""
         if self.counts is not None:
-            return (self.inputs.stop - self.inputs.start,)
-        return self.shape if self.blocks is None else reduced_shape(self.shape, self.blocks)
+            return [(self.inputs.stop - self.inputs.start,)]
+        if self.pyramid is not None:
+            return [level.shape for level in self.pyramid.levels]
+        return [self.shape]
 
 
 class Observations:
@@ -61,7 +62,7 @@ class Observations:
                 f"the observation space makes {self.size:,} inputs, not 1 to {MAX_INPUTS:,}"
             )
         first = self.parts[0]
-        is_one_array = not first.path and first.counts is None and first.blocks is None
+        is_one_array = not first.path and first.counts is None and first.pyramid is None
         self._array_shape = first.shape if is_one_array else None
 
     def batch_size(self, observation: Any) -> int | None:
@@ -79,7 +80,7 @@ class Observations:
         if type(observation) is np.ndarray and observation.shape == self._array_shape:
             into[...] = observation if observation.ndim == 1 else observation.ravel()
             return
-        for path, shape, inputs, starts, counts, blocks, divisor in self.parts:
+        for path, shape, inputs, starts, counts, pyramid in self.parts:
             try:
                 value = observation
                 for key in path if row is None else (*path, row):
@@ -87,8 +88,8 @@ class Observations:
                 value = np.asarray(value)
                 if value.shape != shape:
                     raise ValueError(f"expected shape {shape}, got {value.shape}")
-                if blocks is not None:
-                    into[inputs] = block_sums(value, blocks) / divisor
+                if pyramid is not None:
+                    pyramid.write(value, into[inputs])
                 elif starts is None or counts is None:
                     into[inputs] = value.ravel()
                 else:
@@ -112,9 +113,8 @@ def _part(path: Path, leaf: Leaf, first: int, blocks: Blocks | None) -> Part:
         if not 0 < math.prod(shape) <= MAX_BOX_ENTRIES:
             raise InputError(f"an image must have 1 to {MAX_BOX_ENTRIES:,} entries, not {shape}")
         blocks = tuple(map(min, blocks, shape, strict=True))
-        inputs = slice(first, first + math.prod(reduced_shape(shape, blocks)))
-        brightest = 255.0 if leaf.high.max() > 1 else 1.0
-        return Part(path, shape, inputs, blocks=blocks, divisor=brightest * math.prod(blocks))
+        pyramid = Pyramid(shape, blocks, brightest=255.0 if leaf.high.max() > 1 else 1.0)
+        return Part(path, shape, slice(first, first + pyramid.size), pyramid=pyramid)
     starts, counts = choices(leaf) or (None, None)
     width = math.prod(shape) if counts is None else sum(counts.tolist())
     return Part(path, shape, slice(first, first + width), starts, counts)

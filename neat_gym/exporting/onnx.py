@@ -68,9 +68,12 @@ def _inputs(graph: Graph, agent: Agent, observed: dict[Path, Tensor]) -> Tensor:
         if part.starts is not None and part.counts is not None:
             values = _one_hot(graph, values, part.starts, part.counts)
         values = graph.cast(values, np.float64)
-        if part.blocks is not None:
-            values = graph("Div", _block_sums(graph, values, part.shape, part.blocks), part.divisor)
-        parts.append(values)
+        if part.pyramid is None:
+            parts.append(values)
+            continue
+        for shape, blocks, divisor in part.pyramid.levels:
+            values = graph("Div", _block_sums(graph, values, shape, blocks), divisor)
+            parts.append(values)
     scaling = agent.scaling
     inputs: Tensor = graph.apply(scaled_input, graph.join(*parts), scaling[CENTRE], scaling[FACTOR])
     if len(scaling) > STAND_IN:  # what a Clip makes of NaN is up to the runtime
@@ -79,7 +82,7 @@ def _inputs(graph: Graph, agent: Agent, observed: dict[Path, Tensor]) -> Tensor:
 
 
 def _block_sums(graph: Graph, values: Tensor, shape: tuple[int, ...], blocks: Blocks) -> Tensor:
-    """As `images.block_sums`. Zeros fill up the blocks at the edge."""
+    """As `Pyramid` adds them. Zeros fill up the blocks at the edge."""
     lengths = list(shape)
     for axis, block in enumerate(blocks):
         if block > 1:

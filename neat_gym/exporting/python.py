@@ -98,7 +98,16 @@ def block_sums(image: np.ndarray, blocks: tuple[int, ...]) -> np.ndarray:
                 more = lines[offset::block]
                 sums[: len(more)] += more
             image = sums.swapaxes(0, axis)
-    return image.ravel()
+    return image
+
+
+def pyramid(image: np.ndarray, levels: list[tuple[tuple[int, ...], float]]) -> np.ndarray:
+    """Ever coarser copies of an image, each from the one before."""
+    copies = []
+    for blocks, divisor in levels:
+        image = block_sums(image, blocks) / divisor
+        copies.append(image.ravel())
+    return np.concatenate(copies)
 
 
 def one_hot(values: np.ndarray, starts: list[int], counts: list[int]) -> np.ndarray:
@@ -205,9 +214,9 @@ def _input_lines(call: Calls, agent: Agent) -> Iterator[str]:
     parts = []
     for part in agent.observations.parts:
         value = f"observation{subscripts(part.path)}"
-        if part.blocks is not None:
-            sums = call(block_sums, f"np.asarray({value})", str(part.blocks))
-            parts.append(f"{sums} / {part.divisor!r}")
+        if part.pyramid is not None:
+            levels = [(level.blocks, level.divisor) for level in part.pyramid.levels]
+            parts.append(call(pyramid, f"np.asarray({value})", repr(levels)))
         elif part.starts is None or part.counts is None:
             parts.append(f"np.ravel({value})")
         else:

@@ -73,9 +73,11 @@ def describe_interface(simulator: Simulator) -> None:
     if left_out:
         simulator.notify(f"Networks read only numbers, so this is left out: {', '.join(left_out)}.")
     for part in observations.parts:
-        if part.blocks is not None:
-            before, after = (" x ".join(map(str, one)) for one in (part.shape, part.input_shape))
+        if part.pyramid is not None:
+            before, after = (
+                " x ".join(map(str, one)) for one in (part.shape, part.input_shapes[0])
+            )
             simulator.inform(
                 f"The image in observation{subscripts(part.path)} is reduced from {before} to "
-                f"{after}. The setting reduce_images turns this off."
+                f"{after} and coarser copies. The setting reduce_images turns this off."
             )

@@ -25,6 +25,7 @@ class Group(NamedTuple):
     label: str
     inputs: slice
     shape: tuple[int, ...]
+    """Of the first of them. Of a pyramid, only the finest level is drawn."""
 
     @property
     def is_image(self) -> bool:
@@ -35,7 +36,7 @@ class Group(NamedTuple):
 
         It has one colour or three. A vector is wrapped into rows, and NaN fills up the last.
         """
-        own = values[self.inputs].reshape(self.shape)
+        own = values[self.inputs][: math.prod(self.shape)].reshape(self.shape)
         if not self.is_image:
             width = math.ceil(math.sqrt(own.size))
             return np.pad(own, (0, -own.size % width), constant_values=np.nan).reshape(-1, width, 1)
@@ -68,7 +69,7 @@ def groups_of(observations: Observations) -> list[Group]:
         return [Group(f"{size:,} inputs", slice(0, size), (size,))]
     groups = []
     for part in parts:
-        shape = tuple(length for length in part.input_shape if length > 1) or (1,)
+        shape = tuple(length for length in part.input_shapes[0] if length > 1) or (1,)
         name = shortened(part.path[-1], MOST_LABEL_LENGTH) if part.path else "inputs"
         groups.append(Group(f"{name} {'x'.join(map(str, shape))}", part.inputs, shape))
     return groups

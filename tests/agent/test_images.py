@@ -28,16 +28,22 @@ def interface_for(space):
     ],
 )
 def test_only_large_images_are_reduced(space, shape):
-    assert interface_for(space).observations.parts[0].input_shape == shape
+    assert interface_for(space).observations.parts[0].input_shapes[0] == shape
 
 
 def test_an_input_is_the_mean_of_a_block():
     space = Box(0, 255, (210, 160, 3), np.uint8, seed=0)
     image = space.sample()
-    inputs = np.empty(21 * 16 * 3)
-    interface_for(space).observations.flatten(image, inputs)
-    means = image.reshape(21, 10, 16, 10, 3).mean(axis=(1, 3)) / 255
-    np.testing.assert_allclose(inputs, means.ravel())
+    observations = interface_for(space).observations
+    assert observations.parts[0].input_shapes == [(21, 16, 3), (11, 8, 3), (6, 4, 3), (3, 2, 3)]
+    inputs = np.empty(observations.size)
+    observations.flatten(image, inputs)
+    padded = np.pad(image, ((0, 30), (0, 0), (0, 0))) / 255
+    means = [
+        padded.reshape(-1, side, 160 // side, side, 3).mean(axis=(1, 3))[:n_rows].ravel()
+        for side, n_rows in [(10, 21), (20, 11), (40, 6), (80, 3)]
+    ]
+    np.testing.assert_allclose(inputs, np.concatenate(means))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ class Serve(Aim):
     def step(self, action):
         self.steps += 1
         has_served = self.steps == 1 and action[0] > 0
-        return self.observe(), float(action[0]) * has_served, bool(has_served), False, {}
+        return self.observe(), float(action[0]) * has_served, bool(has_served), self.steps > 999, {}
 
 
 class Wait(Aim):
