@@ -59,12 +59,14 @@ class Config(pydantic.BaseModel):
 
     start: Annotated[Literal["minimal", "random", "full"], PAPER_ONLY] = "minimal"
     start_hidden: Annotated[int, Field(ge=1, le=1000), PAPER_ONLY] = 10
+    start_direct: Annotated[bool, PAPER_ONLY] = False
+    synchronous: Annotated[bool, PAPER_ONLY] = False
 
-    weight_range: Annotated[Positive, PAPER_ONLY] = 4.0
+    weight_range: Annotated[Positive, PAPER_ONLY] = 1.0
     weight_limit: Annotated[Positive, PAPER_ONLY] = 8.0
     inner_weight_scale: Annotated[Positive, PAPER_ONLY] = 1.0
-    perturbation: Annotated[Positive, PAPER_ONLY] = 5.0
-    perturbation_skew: Annotated[Coefficient, PAPER_ONLY] = 1.0
+    perturbation: Annotated[Positive, PAPER_ONLY] = 2.5
+    perturbation_skew: Annotated[Coefficient, PAPER_ONLY] = 0.0
     weight_mutation_rate: Annotated[Share, PAPER_ONLY] = 0.8
     mutated_weight_share: Annotated[Share, PAPER_ONLY] = 1.0
     redrawn_weight_share: Annotated[Share, PAPER_ONLY] = 0.1
@@ -78,7 +80,7 @@ class Config(pydantic.BaseModel):
     averaging_rate: Annotated[Share, PAPER_ONLY] = 0.4
     stay_disabled_rate: Annotated[Share, PAPER_ONLY] = 0.75
     interspecies_rate: Annotated[Share, PAPER_ONLY] = 0.001
-    parent_share: Annotated[float, Field(gt=0, le=1), PAPER_ONLY] = 0.15
+    parent_share: Annotated[float, Field(gt=0, le=1), PAPER_ONLY] = 0.2
     elite_species_size: Annotated[Count, PAPER_ONLY] = 6
     species_stagnation: Annotated[Count, PAPER_ONLY] = 15
     population_stagnation: Annotated[Count, PAPER_ONLY] = 20
@@ -96,6 +98,11 @@ class Config(pydantic.BaseModel):
         if self.threshold_min > self.threshold_max:
             raise ValueError("threshold_min is above threshold_max")
         return self
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether networks may have delayed links."""
+        return bool(self.recurrent) or self.synchronous
 
     def given(self) -> dict[str, Any]:
         """The fields that were set, as plain data."""

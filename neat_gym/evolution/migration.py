@@ -12,12 +12,25 @@ from neat_gym.evolution.adaptive.gaussian import restore_sample
 from neat_gym.evolution.adaptive.species import SpeciesState
 from neat_gym.genome.genes import alone
 
+PAPER_DEFAULTS = {
+    "weight_range": 4.0,
+    "perturbation": 5.0,
+    "perturbation_skew": 1.0,
+    "parent_share": 0.15,
+    "start_direct": True,
+}
+"""Those of version 1 that differ now. Its files hold only the settings that were given."""
+
 
 def population_from_version_1(state: State) -> State:
     """The same state as `Population.from_state` takes it. The argument is not changed."""
     if state["preset"] is None:
         return state | {"search_name": "adaptive", "search": _adaptive_search(state["search"])}
-    return state | {"search_name": "paper", "search": _paper_search(state["search"])}
+    return state | {
+        "config": PAPER_DEFAULTS | state["config"],
+        "search_name": "paper",
+        "search": _paper_search(state["search"]),
+    }
 
 
 def _adaptive_search(old: State) -> State:

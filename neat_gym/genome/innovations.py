@@ -1,4 +1,4 @@
-"""Innovation numbers: a structural change gets the same number whenever a run makes it."""
+"""Innovation numbers: a structural change gets the number that it got before, if that is known."""
 
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Innovations(NamedTuple):
     """Innovation numbers, placed by the hash of their key, or EMPTY."""
     used: Ints
     """One element: how many numbers have been given out."""
+    forgotten: Ints
+    """One element: the numbers below it are not given out again."""
     marks: Ints
     """Scratch space, indexed by node id, for walking a genome's graph."""
 
@@ -42,6 +44,7 @@ class Innovations(NamedTuple):
             keys=keys,
             buckets=np.full(2 * capacity, EMPTY),
             used=np.array([len(history)]),
+            forgotten=np.zeros(1, np.int64),
             marks=np.empty(capacity, np.int64),
         )
         _fill_buckets(table)
@@ -57,6 +60,10 @@ class Innovations(NamedTuple):
         if self.used[0] + additions <= len(self.keys):
             return self
         return Innovations.from_history(self.history, additions)
+
+    def forget(self) -> None:
+        """From now on, a change that was made before gets a new number."""
+        self.forgotten[0] = self.used[0]
 
 
 def restore_innovations(history: Ints, genomes: Genomes) -> Innovations:
@@ -84,9 +91,9 @@ def _fill_buckets(table: Innovations) -> None:
 
 @helper
 def _number(table: Innovations, key: int) -> int:
-    """The number of `key`. A key that is new gets the next number."""
+    """The number of `key`. A key that is new or forgotten gets the next number."""
     bucket = _bucket(table, key)
-    if table.buckets[bucket] == EMPTY:
+    if table.buckets[bucket] < table.forgotten[0]:  # EMPTY is below every number
         table.buckets[bucket] = table.used[0]
         table.keys[table.used[0]] = key
         table.used[0] += 1

@@ -3,6 +3,9 @@
 Kernels cannot allocate, so a genome that may grow is the first `length` genes of a longer array,
 and a mutation that adds genes returns the new length. Forward links never form a cycle, even if
 the disabled ones are counted.
+
+In a synchronous genome every link from a hidden node is delayed, so that all nodes in effect update
+at once, as in Stanley's C++. Such links stand in for forward ones.
 """
 
 from typing import Any
@@ -15,6 +18,7 @@ from neat_gym.genome.innovations import Innovations, link_number, node_number
 from neat_gym.genome.rng import KernelRng, integer_below, uniform, uniform_within
 
 LINK_ATTEMPTS = 20
+SELF_LOOP_SHARE = 0.5
 NOT_FOUND = -1
 ANY_NODE, ENABLED_LINK, DISABLED_LINK = range(3)
 """The classes of gene that a mutation can pick from."""
@@ -83,9 +87,24 @@ def insert_link(
     return length + 1
 
 
+@inline
+def _is_output(node: int, shape: tuple[int, int]) -> bool:
+    n_inputs, n_outputs = shape
+    return n_inputs < node <= n_inputs + n_outputs
+
+
+@inline
+def onward_kind(synchronous: bool) -> int:
+    """The kind of a link from a hidden node that is not meant as a loop."""
+    return DELAYED if synchronous else FORWARD
+
+
 @helper
-def _leads_to(genes: Records, start: int, goal: int, marks: Ints) -> bool:
-    """Whether forward links lead from `start` to `goal`. Neither may be an input."""
+def _leads_to(
+    genes: Records, ends: tuple[int, int], shape: tuple[int, int], kind: int, marks: Ints
+) -> bool:
+    """Whether links of this kind lead from one node to another, other than through an output."""
+    start, goal = ends
     for gene in genes:
         marks[gene.innovation] = marks[gene.source] = 0
     marks[start] = 1
@@ -93,7 +112,8 @@ def _leads_to(genes: Records, start: int, goal: int, marks: Ints) -> bool:
     while spreading and not marks[goal]:
         spreading = False
         for gene in genes:
-            if gene.kind == FORWARD and marks[gene.source] and not marks[gene.target]:
+            is_new = gene.kind == kind and marks[gene.source] and not marks[gene.target]
+            if is_new and (kind == FORWARD or not _is_output(as_int(gene.source), shape)):
                 marks[gene.target] = 1
                 spreading = True
     return bool(marks[goal])
@@ -107,29 +127,44 @@ def _has_link(genes: Records, source: int, target: int, kind: int) -> bool:
     return found
 
 
-@helper
-def find_new_link(
-    genes: Records, shape: tuple[int, int], kind: int, marks: Ints, rng: KernelRng
-) -> tuple[int, int, int]:
-    """A random (source, target, kind) that the genome can take; the source is NOT_FOUND if none.
+@inline
+def _pick_node(genes: Records, rng: KernelRng) -> int:
+    return as_int(genes[pick_gene(genes, ANY_NODE, rng)].innovation)
 
-    `shape` is (inputs, outputs). Outputs feed only delayed links, and inputs only forward ones.
+
+@helper
+def find_onward_link(
+    genes: Records, shape: tuple[int, int], synchronous: bool, marks: Ints, rng: KernelRng
+) -> tuple[int, int, int]:
+    """A random new (source, target, kind) that closes no loop; the source is NOT_FOUND if none.
+
+    `shape` is (inputs, outputs). Its source is an input, the bias or a hidden node.
     """
     n_inputs, n_outputs = shape
-    # The possible sources are the sensors (inputs and bias), then the nodes not skipped.
-    skipped = n_outputs if kind == FORWARD else 0
-    n_sensors = n_inputs + 1 if kind == FORWARD else 0
-    n_sources = n_sensors + count_genes(genes, ANY_NODE) - skipped
+    n_sources = n_inputs + 1 + count_genes(genes, ANY_NODE) - n_outputs
     for _ in range(LINK_ATTEMPTS):
         source = integer_below(rng, n_sources)
-        if source >= n_sensors:
-            source = int(genes[skipped + pick_gene(genes[skipped:], ANY_NODE, rng)].innovation)
-        target = int(genes[pick_gene(genes, ANY_NODE, rng)].innovation)
+        kind = as_int(FORWARD)
+        if source > n_inputs:
+            source = _pick_node(genes[n_outputs:], rng)
+            kind = onward_kind(synchronous)
+        target = _pick_node(genes, rng)
         if _has_link(genes, source, target, kind):
             continue
-        if kind == DELAYED or source <= n_inputs or not _leads_to(genes, target, source, marks):
+        if source <= n_inputs or not _leads_to(genes, (target, source), shape, kind, marks):
             return source, target, kind
-    return NOT_FOUND, NOT_FOUND, kind
+    return NOT_FOUND, NOT_FOUND, FORWARD
+
+
+@helper
+def find_recurrent_link(genes: Records, rng: KernelRng) -> tuple[int, int, int]:
+    """As `find_onward_link`, for a delayed link between any two nodes, or a self-loop."""
+    for _ in range(LINK_ATTEMPTS):
+        source = _pick_node(genes, rng)
+        target = source if uniform(rng) < SELF_LOOP_SHARE else _pick_node(genes, rng)
+        if not _has_link(genes, source, target, as_int(DELAYED)):
+            return source, target, DELAYED
+    return NOT_FOUND, NOT_FOUND, DELAYED
 
 
 @helper
@@ -148,7 +183,13 @@ def unused_node(genes: Records, split_link: int, table: Innovations) -> int:
 
 @helper
 def add_node(
-    genes: Records, length: int, n_inputs: int, activation: int, table: Innovations, rng: KernelRng
+    genes: Records,
+    length: int,
+    n_inputs: int,
+    activation: int,
+    synchronous: bool,
+    table: Innovations,
+    rng: KernelRng,
 ) -> int:
     """Split a random link with a new node.
 
@@ -170,7 +211,7 @@ def add_node(
     node = unused_node(genes[:length], as_int(old.innovation), table)
     length = insert_node(genes, length, node, activation)
     length = insert_link(genes, length, (source, node, kind), 1.0, table)
-    return insert_link(genes, length, (node, target, FORWARD), weight, table)
+    return insert_link(genes, length, (node, target, onward_kind(synchronous)), weight, table)
 
 
 @helper
@@ -181,28 +222,32 @@ def switch_link(genes: Records, state: int, rng: KernelRng) -> None:
         genes[position].enabled = state == DISABLED_LINK
 
 
-@helper
-def weight_scale(source: int, kind: int, n_inputs: int, rates: Any) -> float:
+@inline
+def weight_scale(source: int, shape: tuple[int, int], rates: Any) -> float:
     """The factor on a link's random weights and perturbations.
 
-    An input may be small and so need a large weight, but the bias and delayed values are about 1.
+    At 0.5 it gives the C++'s steps, where the bias is 0.5 and an output spans 1 rather than 2.
     """
-    return float(rates.inner_weight_scale if source == n_inputs or kind == DELAYED else 1.0)
+    is_inner = source == shape[0] or _is_output(source, shape)
+    return float(rates.inner_weight_scale if is_inner else 1.0)
 
 
 @helper
-def mutate_weights(genes: Records, n_inputs: int, rates: Any, rng: KernelRng) -> None:
+def mutate_weights(genes: Records, shape: tuple[int, int], rates: Any, rng: KernelRng) -> None:
     """Perturb or redraw weights. `rates` has the weight fields of `Config`."""
     redrawn = rates.mutated_weight_share * rates.redrawn_weight_share
-    # Each genome draws its own bound, so that both coarse and fine steps are always being tried.
-    bound = rates.perturbation * (1.0 - uniform(rng)) ** rates.perturbation_skew
+    bound = rates.perturbation
+    if rates.perturbation_skew:
+        bound *= (1.0 - uniform(rng)) ** rates.perturbation_skew
     for gene in genes:
         if gene.kind == NODE:
             continue
         draw = uniform(rng)
-        scale = weight_scale(as_int(gene.source), as_int(gene.kind), n_inputs, rates)
+        scale = weight_scale(as_int(gene.source), shape, rates)
         if draw < redrawn:
-            gene.weight = scale * uniform_within(rng, rates.weight_range)
+            gene.weight = scale * uniform_within(rng, rates.perturbation)
         elif draw < rates.mutated_weight_share:
-            moved = gene.weight + scale * uniform_within(rng, bound)
-            gene.weight = clip(moved, -rates.weight_limit, rates.weight_limit)
+            gene.weight += scale * uniform_within(rng, bound)
+        else:
+            continue
+        gene.weight = clip(gene.weight, -rates.weight_limit, rates.weight_limit)

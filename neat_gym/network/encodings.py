@@ -54,8 +54,9 @@ class Encoding(NamedTuple):
         """`config`, plus the settings that this encoding needs."""
         if self.substrate is None:
             return config
-        if config.recurrent:
-            raise InputError(f"the encoding {self.kind!r} has no memory, so it cannot be recurrent")
+        if config.has_memory:
+            asked = "recurrent" if config.recurrent else "synchronous"
+            raise InputError(f"the encoding {self.kind!r} has no memory, so it cannot be {asked}")
         if self.kind == "hyperneat":
             return CPPN | config
         for key in FIXED.model_fields_set & config.model_fields_set:

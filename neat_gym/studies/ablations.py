@@ -11,19 +11,22 @@ ABLATIONS = [
     ("Random start", Config(start="random"), 20, "19/20; mean 23,033"),
     ("No crossover", Config(crossover_rate=0.0), 120, "120/120; mean 5,557"),
 ]
+VARIANTS = {"": Config(), ", direct and undelayed": Config(start_direct=True, synchronous=False)}
+"""The published set-up as we read it, and one that shows what its effects depend on."""
 
 STUDY = Study(
     "Ablations of the 2002 algorithm, within 1,000 generations",
     [
         Condition(
-            name,
+            name + suffix,
             "NeatGym/DoublePole-v0",
             runs=runs,
-            published=published,
+            published="" if suffix else published,
             preset="paper",
-            config=config,
+            config=config | variant,
             max_evaluations=150_000,
         )
+        for suffix, variant in VARIANTS.items()
         for name, config, runs, published in ABLATIONS
     ],
 )

@@ -9,7 +9,7 @@ TASKS = [
     (
         "Without velocities",
         "NeatGym/DoublePoleNoVelocity-v0",
-        20,
+        40,
         "20/20; mean 33,184; generalisation 286",
     ),
 ]

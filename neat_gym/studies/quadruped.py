@@ -72,7 +72,9 @@ def child_of(population: Population, parent: Network, mate: Network | None = Non
     rng = new_kernel_rng(population.rng)
     if mate is None:
         genes = packed.genes.copy()
-        _mutate_weights(genes, packed.n_inputs, Rates.of(population.config), rng)
+        _mutate_weights(
+            genes, (packed.n_inputs, packed.n_outputs), Rates.of(population.config), rng
+        )
     else:
         genes = crossed(packed.genes, mate.genome.packed.genes, rng)
     return Network(Genome(alone(genes, packed.n_inputs, packed.n_outputs)), population.encoding)

@@ -80,7 +80,7 @@ class Run:
 
         config = search.config
         self._meter = simulator.tally.meter
-        self.deterministic = is_deterministic(judge.info, bool(config.recurrent))
+        self.deterministic = is_deterministic(judge.info, config.has_memory)
         self.judged_limit = _step_limit(judge.info, config)
         self._step_limit = _step_limit(simulator.info, config).steps
         self._starts = TrainingStarts(seed)
@@ -134,7 +134,7 @@ class Run:
     def _new_measurer(self) -> Measurer:
         config = self.search.config
         player = self.generation_player
-        if is_deterministic(self.simulator.info, bool(config.recurrent)):
+        if is_deterministic(self.simulator.info, config.has_memory):
             tally = self.simulator.tally
             return SingleEpisodeMeasurer(player, tally, self._step_limit, self.goal.winning_return)
         return RepeatingMeasurer(player, self._step_limit, self._starts, config.episodes)
@@ -361,9 +361,14 @@ class Run:
         return run
 
 
-def is_deterministic(info: EnvInfo, recurrent: bool) -> bool:
-    """Memory that a task has no use for could still make the order of its cases matter."""
-    return info.task.deterministic and not (recurrent and info.task.needs_memory is False)
+def is_deterministic(info: EnvInfo, has_memory: bool) -> bool:
+    """Memory that a task has no use for could still make the order of its cases matter.
+
+    A task that itself asks for synchronous networks has allowed for that.
+    """
+    task = info.task
+    expects_no_memory = task.needs_memory is False and not task.paper.synchronous
+    return task.deterministic and not (has_memory and expects_no_memory)
 
 
 def _may_stop_idling(info: EnvInfo, config: Config) -> bool:

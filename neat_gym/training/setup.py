@@ -38,6 +38,8 @@ def first_population(
         settings |= Config(recurrent="if_needed")
     if preset == "paper":
         settings |= task.paper
+        if encoding != "direct":  # a substrate has no memory to delay a signal with
+            settings |= Config(synchronous=False)
     return Population(
         info.observations.size,
         info.actions.size,

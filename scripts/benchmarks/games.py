@@ -52,7 +52,7 @@ def breakout(seed):
 
 STUDY = Study(
     "Games, within 20 minutes",
-    [Condition("Catch", run=catch, runs=3), Condition("Breakout", run=breakout, runs=3)],
+    [Condition("Catch", run=catch, runs=3), Condition("Breakout", run=breakout, runs=2)],
     columns=[
         Column("Unseen return", "unseen", "quartiles"),
         Column("Episodes scored", "scored", "median"),

@@ -14,6 +14,8 @@ CHANGES = {
     "threshold_max": 0.5,
     "start": "minimal",
     "start_hidden": 2,
+    "start_direct": True,
+    "synchronous": True,
     "weight_range": 0.3,
     "weight_limit": 0.3,
     "inner_weight_scale": 0.3,
@@ -43,6 +45,8 @@ NEEDS = {
     "threshold_min": STEERED,
     "threshold_max": STEERED,
     "spare_best_species": {"species_stagnation": 1},
+    "averaging_rate": {"speciation": False},
+    "stay_disabled_rate": {"speciation": False},
 }
 
 

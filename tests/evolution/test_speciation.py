@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neat_gym import Config, Population
-from neat_gym.evolution.paper.assignment import assign
+from neat_gym.evolution.paper.assignment import MOST_COMPARISONS, assign
 from neat_gym.evolution.paper.search import SPECIES
 from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
 from neat_gym.evolution.paper.speciation import speciate
@@ -63,6 +63,15 @@ def test_assignment_equals_trying_every_species_in_turn(seed, threshold, excess,
         standing += [genes] * (not any(near))
     found = assign(everyone.take(range(10, 40)), everyone.take(range(10)), metric, float(threshold))
     assert found.tolist() == expected
+
+
+def test_among_too_many_species_a_genome_tries_the_oldest_and_then_its_parents():
+    count = 2 * MOST_COMPARISONS
+    representatives = with_links(*({0: float(weight)} for weight in range(count)))
+    genomes = with_links({0: 5.0}, {0: count - 1.0}, {0: count - 1.0})
+    bred_in = np.array([count - 1, count - 1, count - 2])
+    found = assign(genomes, representatives, Metric.of(Config()), 0.1, bred_in)
+    assert found.tolist() == [5, count - 1, count]
 
 
 def test_sharing_gives_offspring_by_mean_fitness():

@@ -44,6 +44,12 @@ def test_a_version_1_population_of_several_species_still_asks_for_all_its_genome
     assert {len(drift(population, 1)) for _ in range(100)} == {28}
 
 
+def test_a_version_1_paper_population_goes_on_with_the_defaults_of_its_time():
+    config = Population.load(FIXTURES / "paper_population.npz").config
+    assert (config.weight_range, config.perturbation, config.perturbation_skew) == (4, 5, 1)
+    assert config.parent_share == 0.15 and not config.synchronous
+
+
 def test_a_version_1_paper_population_keeps_its_counters_and_species():
     population = Population.load(FIXTURES / "paper_population.npz")
     assert (population.generation, population.evaluations) == (25, 500)

@@ -259,7 +259,7 @@ def test_a_bare_network_exports_from_memory_or_from_its_file(tmp_path):
 def test_float32_onnx_holds_no_float64_and_acts_almost_alike(name, tmp_path):
     space = SPACES[name]
     # Outputs with other functions can saturate sooner in float32, and then tie in a choice.
-    is_choice = name in ("discrete", "multi-discrete", "nested")
+    is_choice = name in ("discrete", "multi-discrete", "multi-binary", "nested")
     activations = ("tanh", "sigmoid") if is_choice else tuple(NAMES)
     agent = mutated_agent(0, units(3), space, activations=activations)
     neat_gym.export(agent, tmp_path / "policy.onnx", float32=True)

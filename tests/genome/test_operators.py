@@ -1,5 +1,7 @@
+import collections
 import graphlib
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -58,15 +60,54 @@ def test_growth_keeps_the_adaptive_genomes_sound(seed, recurrent):
     assert hidden
 
 
-def test_an_innovation_number_means_one_link_for_a_whole_run():
-    population, meanings = drifting(0, size=40, recurrent=True), {}
-    for _ in range(40):
+@given(seed=st.integers(0, 9999), start=st.sampled_from(["minimal", "random", "full"]))
+def test_a_synchronous_genome_delays_every_link_from_a_node_and_has_no_loop(seed, start):
+    for genome in drift(drifting(seed, synchronous=True, start=start), 60).genomes:
+        check_invariants(genome, recurrent=True)
+        links = genome.packed.genes[genome.packed.genes["kind"] != NODE]
+        assert ((links["kind"] == DELAYED) == (links["source"] > genome.n_inputs)).all()
+        order = graphlib.TopologicalSorter()
+        for source, target in links[["source", "target"]].tolist():
+            order.add(target, source)
+        order.prepare()
+
+
+def test_a_synchronous_network_updates_all_its_nodes_at_once():
+    population = drift(drifting(0, synchronous=True, recurrent=True, activations=["tanh"]), 40)
+    for network in population.ask():
+        genome = network.genome
+        values = collections.defaultdict(float)
+        for inputs in np.random.default_rng(0).uniform(-1, 1, (6, 3)):
+            values.update(enumerate([*inputs, 1.0]))
+            totals = collections.defaultdict(float)
+            for link in genome.links:
+                totals[link.target] += link.weight * values[link.source]
+            values.update({node: math.tanh(total) for node, total in totals.items()})
+            assert network(inputs) == pytest.approx([values[4], values[5]], abs=1e-9)
+    assert genome.n_hidden > 1
+
+
+@pytest.mark.parametrize("direct", [False, True])
+def test_a_start_with_hidden_nodes_links_inputs_to_outputs_only_if_asked(direct):
+    config = Config(start="full", start_hidden=3, start_direct=direct)
+    genome = Population(4, 2, preset="paper", config=config).genomes[0]
+    straight = [link for link in genome.links if link.source < 4 and genome.is_output(link.target)]
+    assert len(straight) == 8 * direct
+    assert genome.n_links - len(straight) == 5 * 3 + 3 * 2 + 2
+
+
+def test_a_change_shares_its_innovation_number_only_within_its_generation():
+    population = drifting(0, size=40, recurrent=True)
+    meanings = {}
+    numbers = collections.defaultdict(dict)
+    for generation in range(40):
         genes = drift(population, 1).search.genomes.genes
-        for number, *meaning in genes[genes["kind"] != NODE][
-            ["innovation", "source", "target", "kind"]
-        ].tolist():
+        links = genes[genes["kind"] != NODE][["innovation", "source", "target", "kind"]]
+        for number, *meaning in links.tolist():
+            if number not in meanings:
+                assert numbers[tuple(meaning)].setdefault(generation, number) == number
             assert meanings.setdefault(number, meaning) == meaning
-    assert len({tuple(meaning) for meaning in meanings.values()}) == len(meanings) > 100
+    assert max(map(len, numbers.values())) > 1
 
 
 def offspring(size=400, **settings):
@@ -93,6 +134,25 @@ def test_mutations_happen_at_their_stated_rates():
     kept = np.mean([len(set(child.links) & set(parent.links)) >= 4 for child in children])
     assert kept == pytest.approx(0.2, abs=0.025)
     assert np.mean([child.n_hidden for child in children]) == pytest.approx(0.03, abs=0.01)
+
+
+def test_mutations_are_drawn_independently():
+    rates = {"weight_mutation_rate": 0.5, "add_node_rate": 0.5, "add_link_rate": 0.5}
+    parent, children = offspring(4000, recurrent=True, delayed_link_share=1.0, **rates)
+    outcomes = collections.Counter(
+        (len(set(child.links) & set(parent.links)) < 4, child.n_hidden, child.recurrent)
+        for child in children
+    )
+    assert list(outcomes.values()) == pytest.approx([500] * 8, abs=75)
+
+
+def test_the_smaller_parent_wins_a_tie():
+    settings = {"speciation": False, "parent_share": 1.0, "crossover_rate": 1.0}
+    config = Config(population_size=1000, start="random", **QUIET | settings)
+    population = Population(4, 1, seed=0, preset="paper", config=config)
+    before = population.search.genomes.lengths.mean()
+    population.tell([1.0] * 1000)
+    assert population.search.genomes.lengths.mean() < 0.8 * before
 
 
 @kernel

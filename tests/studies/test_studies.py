@@ -88,10 +88,8 @@ def test_the_ablations_are_ordinary_settings():
     }
     rows = {name: condition.row(0) for name, condition in conditions.items()}
     assert rows["Full NEAT"]["hidden"] == 0
-    assert (
-        rows["No growth"]["hidden"],
-        rows["No growth"]["links"],
-    ) == (10, 87)
+    assert (rows["No growth"]["hidden"], rows["No growth"]["links"]) == (10, 81)
+    assert rows["No growth, direct and undelayed"]["links"] == 87
     assert rows["Random start"] | {"seconds": 0} == rows["No speciation"] | {"seconds": 0}
 
 

@@ -20,21 +20,34 @@ def test_committed_champions_still_pass_their_tests(file, parts):
     assert found.solved and set(found.checks) == parts
 
 
-@pytest.mark.parametrize(
-    ("env", "preset", "runs", "budget", "most_mean"),
-    [
-        (XOR, "paper", 100, 30_000, 3_800),
-        (POLES, "paper", 40, 30_000, 2_400),
-        (BLIND_POLES, "paper", 10, 200_000, 50_000),
-        (XOR, None, 60, 30_000, 2_200),
-        (POLES, None, 40, 10_000, 400),
-        (BLIND_POLES, None, 20, 200_000, 2_500),
-    ],
-)
-def test_each_search_solves_each_task_within_its_bounds(env, preset, runs, budget, most_mean):
+def solved_runs(env, runs, budget, preset=None):
     results = []
     for seed in range(20_000, 20_000 + runs):
         results.append(neat_gym.train(env, seed=seed, preset=preset, max_evaluations=budget))
         assert results[-1].solved, f"seed {seed}"
-    assert np.mean([result.evaluations for result in results]) <= most_mean
     assert neat_gym.evaluate(results[0].agent, episodes=1).solved
+    return results
+
+
+def mean_evaluations(results):
+    return np.mean([result.evaluations for result in results])
+
+
+@pytest.mark.parametrize(
+    ("env", "runs", "budget", "most_mean"),
+    [(XOR, 60, 30_000, 2_200), (POLES, 40, 10_000, 400), (BLIND_POLES, 20, 200_000, 2_500)],
+)
+def test_the_default_search_solves_each_task_within_its_bounds(env, runs, budget, most_mean):
+    assert mean_evaluations(solved_runs(env, runs, budget)) <= most_mean
+
+
+@pytest.mark.parametrize(
+    ("env", "runs", "budget", "published"),
+    [(XOR, 100, 60_000, 4_755), (POLES, 40, 30_000, 3_600), (BLIND_POLES, 12, 200_000, 33_184)],
+)
+def test_the_2002_algorithm_gives_the_published_figures(env, runs, budget, published):
+    results = solved_runs(env, runs, budget, "paper")
+    assert 2 / 3 <= mean_evaluations(results) / published <= 1.5
+    if env == BLIND_POLES:
+        passed = np.mean([result.checks["generalisation"] for result in results])
+        assert passed == pytest.approx(286, rel=0.15)

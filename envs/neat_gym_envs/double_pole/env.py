@@ -50,7 +50,7 @@ class DoublePole(Drawn, CompiledEnv):
     drawing = "neat_gym_envs.double_pole.drawing"
     physics = physics.WITH_VELOCITIES
     sensors: tuple[str, ...] = ("x", "x'", "long", "long'", "short", "short'")
-    paper = Config(inner_weight_scale=0.15, perturbation_skew=2.0)
+    paper = Config(synchronous=True, inner_weight_scale=0.5)
 
     def __init__(
         self,
@@ -120,20 +120,15 @@ class DoublePoleNoVelocity(DoublePole):
     """
 
     sensors = ("x", "long", "short")
-    paper = Config(
+    paper = DoublePole.paper | Config(
         population_size=1000,
         weight_coefficient=3.0,
         threshold=4.0,
         add_link_rate=0.3,
-        add_node_rate=0.02,
-        delayed_link_share=0.9,
-        disable_rate=0.04,
-        enable_rate=0.15,
-        inner_weight_scale=0.25,
-        perturbation=4.5,
-        perturbation_skew=2.5,
-        parent_share=0.35,
-        averaging_rate=0.2,
+        # The paper does not state the rest. They are those of its C++.
+        add_node_rate=0.01,
+        perturbation=1.8,
+        parent_share=0.4,
     )
 
     def __init__(

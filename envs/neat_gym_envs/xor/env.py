@@ -4,7 +4,6 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike
 
-from neat_gym import Config
 from neat_gym._internal.arrays import Bools
 from neat_gym.compiled import CompiledEnv
 from neat_gym.task import Outcomes, Task, Trials
@@ -40,7 +39,6 @@ class XOR(Drawn, CompiledEnv):
         deterministic=True,
         needs_memory=False,
         scaled=True,
-        paper=Config(perturbation=7.0, weight_range=3.0, inner_weight_scale=0.5, enable_rate=0.3),
         observation_names=("a", "b"),
         action_names=("a xor b",),
     )

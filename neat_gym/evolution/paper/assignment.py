@@ -6,7 +6,8 @@ therefore among the rarest few of each. The index lists each species under its r
 genome tries only the species that are listed under its own.
 
 The index does not help among species that differ only in their weights, nor when the distance is
-divided by the genome's size.
+divided by the genome's size. No exact method does, so a genome is compared with a limited number of
+species. If none of those will have it, it tries its parents' species before it founds one.
 """
 
 from typing import NamedTuple
@@ -20,8 +21,10 @@ from neat_gym.genome.genes import NODE, Genomes, genes_of
 
 MAX_DEPTH = 8
 """The most links that a species is listed under. With more, each list holds nearly all species."""
+MOST_COMPARISONS = 256
+"""For one genome."""
 END = -1
-"""Ends a chain, and stands for no genome."""
+"""Ends a chain, and stands for no genome or species."""
 PADDING_KEY = 2**62
 """Fills up the keys of a genome with too few links. It acts as a link that every genome has."""
 LISTED_SPECIES = np.dtype(
@@ -54,8 +57,17 @@ class SpeciesIndex(NamedTuple):
     """The current genome's rarest links, rarest first. A key is a count above an innovation."""
 
 
-def assign(genomes: Genomes, representatives: Genomes, metric: Metric, threshold: float) -> Ints:
-    """For each genome, its species. The old ones come first, in their representatives' order."""
+def assign(
+    genomes: Genomes,
+    representatives: Genomes,
+    metric: Metric,
+    threshold: float,
+    bred_in: Ints | None = None,
+) -> Ints:
+    """For each genome, its species. The old ones come first, in their representatives' order.
+
+    `bred_in` is the old species that each genome was bred in.
+    """
     max_species = representatives.size + genomes.size
     max_unshared = metric.max_unshared_links(threshold)
     by_link = max_unshared < MAX_DEPTH
@@ -69,7 +81,7 @@ def assign(genomes: Genomes, representatives: Genomes, metric: Metric, threshold
         species=np.empty(max_species, LISTED_SPECIES),
         keys=np.empty(depth, np.int64),
     )
-    species_of = np.empty(genomes.size, np.int64)
+    species_of = np.full(genomes.size, END) if bred_in is None else bred_in.copy()
     _assign(genomes, representatives, metric, threshold, index, species_of)
     return species_of
 
@@ -142,6 +154,7 @@ def _assign(
     index: SpeciesIndex,
     species_of: Ints,
 ) -> None:
+    """`species_of` comes in as `bred_in`, or full of END."""
     n_old = len(representatives.offsets) - 1
     depth = len(index.keys)
     for slot in range(len(index.chains)):
@@ -158,15 +171,17 @@ def _assign(
         genes = genes_of(genomes, genome)
         sketch = _find_rarest_links(genes, index)
         chosen = n_species  # a new species, unless an earlier one is within the threshold
+        comparisons = 0
         for rank, key in enumerate(index.keys):
             # The links that rank before the rarest shared one are unshared, on both sides. So the
             # two ranks of that link add up to less than `depth`.
             for species_rank in range(depth - rank):
                 species = index.chains[_slot(index, key), species_rank].first
-                while END < species < chosen:
+                while END < species < chosen and comparisons < MOST_COMPARISONS:
                     listed = index.species[species]
                     if listed.tried_by != genome and _count_bits(sketch ^ listed.sketch) < depth:
                         listed.tried_by = genome
+                        comparisons += 1
                         if species < n_old:
                             representative = genes_of(representatives, species)
                         else:
@@ -174,6 +189,10 @@ def _assign(
                         if distance(genes, representative, metric) < threshold:
                             chosen = species
                     species = index.following[species, species_rank]
+        home = species_of[genome]
+        may_go_home = comparisons == MOST_COMPARISONS and END < home < chosen
+        if may_go_home and distance(genes, genes_of(representatives, home), metric) < threshold:
+            chosen = home
         species_of[genome] = chosen
         if chosen == n_species:
             _add_species(index, chosen, sketch, genome)

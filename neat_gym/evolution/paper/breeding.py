@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints, Records
-from neat_gym._internal.jit import helper, inline, kernel
+from neat_gym._internal.jit import as_int, helper, inline, kernel
 from neat_gym.config import Config
 from neat_gym.genome import mutation
 from neat_gym.genome.crossover import cross
-from neat_gym.genome.genes import DELAYED, FORWARD, GENE, Genomes, copy_genes, genes_of
+from neat_gym.genome.genes import GENE, Genomes, copy_genes, genes_of
 from neat_gym.genome.innovations import Innovations
 from neat_gym.genome.rng import KernelRng, integer_below, uniform, uniform_within
 
@@ -82,6 +82,7 @@ class Variation(NamedTuple):
 
     rates: Rates
     activations: Ints
+    synchronous: bool
     table: Innovations
 
 
@@ -107,55 +108,75 @@ def _draw_parent(parents: Parents, species: int, rates: Rates, rng: KernelRng) -
     return int(parents.ranking[parents.starts[species] + integer_below(rng, survivors)])
 
 
-@helper
-def _mate(parents: Parents, species: int, child: Records, rates: Rates, rng: KernelRng) -> int:
-    """Write a child by crossover or by copying one parent, and return its length."""
-    mother = _draw_parent(parents, species, rates, rng)
-    if uniform(rng) >= rates.crossover_rate:
-        return copy_genes(genes_of(parents.genomes, mother), child)
+@inline
+def _draw_mate(parents: Parents, species: int, rates: Rates, rng: KernelRng) -> int:
+    """A parent from the same species, or now and then the champion of another."""
+    if uniform(rng) >= rates.interspecies_rate:
+        return _draw_parent(parents, species, rates, rng)
     n_species = len(parents.sizes)
-    if uniform(rng) < rates.interspecies_rate:
-        species = (species + 1 + integer_below(rng, n_species - 1)) % n_species
-    father = _draw_parent(parents, species, rates, rng)
-    # Both parents were drawn at random, so a tie needs no further draw.
-    if parents.fitness[father] > parents.fitness[mother]:
-        mother, father = father, mother
+    other = (species + 1 + integer_below(rng, n_species - 1)) % n_species
+    return int(parents.ranking[parents.starts[other]])
+
+
+@helper
+def _cross(
+    parents: Parents, pair: tuple[int, int], child: Records, rates: Rates, rng: KernelRng
+) -> int:
+    """Write the child of two genomes, and return its length. The smaller wins a tie in fitness."""
+    mother, father = pair
     fitter = genes_of(parents.genomes, mother)
     other = genes_of(parents.genomes, father)
+    is_tie = parents.fitness[father] == parents.fitness[mother]
+    if parents.fitness[father] > parents.fitness[mother] or (is_tie and len(other) < len(fitter)):
+        fitter, other = other, fitter
     averaging = uniform(rng) < rates.averaging_rate
     return cross(fitter, other, child, averaging, rates.stay_disabled_rate, rng)
+
+
+@helper
+def _make_child(
+    parents: Parents, species: int, child: Records, variation: Variation, rng: KernelRng
+) -> int:
+    """Write a child by mutation, mostly after crossover, and return its length."""
+    rates = variation.rates
+    genomes = parents.genomes
+    mother = _draw_parent(parents, species, rates, rng)
+    is_crossed = uniform(rng) < rates.crossover_rate
+    father = _draw_mate(parents, species, rates, rng) if is_crossed else mother
+    if father == mother:
+        length = copy_genes(genes_of(genomes, mother), child)
+    else:
+        length = _cross(parents, (mother, father), child, rates, rng)
+    return _mutate(child, length, (genomes.n_inputs, genomes.n_outputs), variation, rng)
 
 
 @helper
 def _mutate(
     child: Records, length: int, shape: tuple[int, int], variation: Variation, rng: KernelRng
 ) -> int:
-    """Mutate a child in place, and return its new length."""
-    rates, activations, table = variation
-    n_inputs = shape[0]
-    # One random number decides the weight, node and link mutations, each at its own rate. A new
-    # node then comes with a new link, which it needs to be useful, and seldom with new weights,
-    # which would hide its effect.
-    draw = uniform(rng)
-    if draw >= 1.0 - rates.weight_mutation_rate:
-        mutation.mutate_weights(child[:length], n_inputs, rates, rng)
+    """Mutate a child in place, and return its new length. Each mutation has a draw of its own."""
+    rates, activations, synchronous, table = variation
+    if uniform(rng) < rates.weight_mutation_rate:
+        mutation.mutate_weights(child[:length], shape, rates, rng)
     if uniform(rng) < rates.disable_rate:
-        mutation.switch_link(child[:length], mutation.ENABLED_LINK, rng)
+        mutation.switch_link(child[:length], as_int(mutation.ENABLED_LINK), rng)
     if uniform(rng) < rates.enable_rate:
-        mutation.switch_link(child[:length], mutation.DISABLED_LINK, rng)
+        mutation.switch_link(child[:length], as_int(mutation.DISABLED_LINK), rng)
     if len(activations) > 1 and uniform(rng) < rates.activation_mutation_rate:
         node = child[mutation.pick_gene(child[:length], mutation.ANY_NODE, rng)]
         node.activation = activations[integer_below(rng, len(activations))]
-    if draw < rates.add_node_rate:
+    if uniform(rng) < rates.add_node_rate:
         activation = activations[integer_below(rng, len(activations))]
-        length = mutation.add_node(child, length, n_inputs, activation, table, rng)
-    if draw < rates.add_link_rate:
-        kind = DELAYED if uniform(rng) < rates.delayed_link_share else FORWARD
-        link = mutation.find_new_link(child[:length], shape, kind, table.marks, rng)
+        length = mutation.add_node(child, length, shape[0], activation, synchronous, table, rng)
+    if uniform(rng) < rates.add_link_rate:
+        if uniform(rng) < rates.delayed_link_share:
+            link = mutation.find_recurrent_link(child[:length], rng)
+        else:
+            link = mutation.find_onward_link(child[:length], shape, synchronous, table.marks, rng)
         source = link[0]
         if source != mutation.NOT_FOUND:
-            scale = mutation.weight_scale(source, kind, n_inputs, rates)
-            weight = scale * uniform_within(rng, rates.weight_range)
+            weight = mutation.weight_scale(source, shape, rates)
+            weight *= uniform_within(rng, rates.weight_range)
             length = mutation.insert_link(child, length, link, weight, table)
     return length
 
@@ -167,7 +188,6 @@ def _breed(
     """Breed from child number `bred` on, until done or out of room. Returns the number bred."""
     genomes = parents.genomes
     rates = variation.rates
-    shape = (genomes.n_inputs, genomes.n_outputs)
     longest = 0
     for index in range(len(parents.fitness)):
         longest = max(longest, len(genes_of(genomes, index)))
@@ -186,8 +206,7 @@ def _breed(
                 elite = parents.ranking[parents.starts[species]]
                 length = copy_genes(genes_of(genomes, elite), child)
             else:
-                length = _mate(parents, species, child, rates, rng)
-                length = _mutate(child, length, shape, variation, rng)
+                length = _make_child(parents, species, child, variation, rng)
             offsets[bred + 1] = offsets[bred] + length
             bred += 1
     return bred

@@ -14,6 +14,7 @@ from neat_gym.evolution.search import SPECIES_ROW, Candidates, Feedback, Request
 from neat_gym.genome import starters
 from neat_gym.genome.genes import NODE, Genomes, restore_genomes
 from neat_gym.genome.innovations import Innovations, restore_innovations
+from neat_gym.genome.mutation import onward_kind
 from neat_gym.genome.rng import new_kernel_rng
 
 SPECIES = np.dtype(
@@ -49,15 +50,14 @@ class PaperSearch:
 
     def start(self, origin: starters.Origin) -> None:
         self.genomes, self.table = self._first_generation(origin)
-        self._speciate(representatives=self.genomes.take([]))
+        self._speciate(representatives=self.genomes.take([]), bred_in=None)
 
     def _first_generation(self, origin: starters.Origin) -> tuple[Genomes, Innovations]:
         config = self.config
         size = config.population_size or 0
         n_inputs, n_outputs, genes, inherited = origin
         if genes is None:
-            n_hidden = 0 if config.start == "minimal" else config.start_hidden
-            genes = starters.fully_wired(n_inputs, n_outputs, n_hidden, self.activations[0], size)
+            genes = self._starting_genes(n_inputs, n_outputs, size)
         table = starters.begin_history(genes)
         genomes = starters.copies(genes, size, n_inputs, n_outputs)
 
@@ -72,6 +72,17 @@ class PaperSearch:
         if not inherited and config.start == "random":
             genomes = starters.thinned(genomes, config.start_hidden, self.rng)
         return genomes, table
+
+    def _starting_genes(self, n_inputs: int, n_outputs: int, count: int) -> Records:
+        config = self.config
+        n_hidden = 0 if config.start == "minimal" else config.start_hidden
+        genes = starters.fully_wired(n_inputs, n_outputs, n_hidden, self.activations[0], count)
+        last_output = n_inputs + n_outputs
+        genes["kind"][genes["source"] > last_output] = onward_kind(config.synchronous)
+        if n_hidden and not config.start_direct:
+            from_input = (genes["kind"] != NODE) & (genes["source"] < n_inputs)
+            genes = genes[~(from_input & (genes["target"] <= last_output))]
+        return genes
 
     def request(self) -> Request:
         return Request()
@@ -96,16 +107,18 @@ class PaperSearch:
         shares = shared_fitness(fitness, self.species_of, sizes)
         offspring = self._allot_offspring(shares, top_fitness, best_species)
         self.table = self.table.with_room(len(fitness) * MAX_NEW_GENES)
+        self.table.forget()  # only changes within one generation share a number
         self.genomes = breed(
             Parents(parents, fitness, ranking, starts, sizes, offspring, best_species),
-            Variation(self.rates, self.activations, self.table),
+            Variation(self.rates, self.activations, self.config.synchronous, self.table),
             new_kernel_rng(self.rng),
         )
         self.generation += 1
 
         # A random member of each species represents it to the next generation.
         random_ranks = (self.rng.random(len(sizes)) * sizes).astype(np.int64)
-        self._speciate(representatives=parents.take(ranking[starts + random_ranks]))
+        bred_in = np.arange(len(sizes)).repeat(offspring)
+        self._speciate(parents.take(ranking[starts + random_ranks]), bred_in)
         nominee = parents.one(ranking[starts[nominated_species]])
         return Candidates(most_promising=nominee, best_guess=nominee)
 
@@ -125,10 +138,10 @@ class PaperSearch:
             offspring[best_species] = 1
         return offspring
 
-    def _speciate(self, representatives: Genomes) -> None:
+    def _speciate(self, representatives: Genomes, bred_in: Ints | None) -> None:
         """Sort `genomes` into species. Those that get no members die out."""
         species_of, sizes, self.threshold = speciate(
-            self.genomes, representatives, self.threshold, self.config
+            self.genomes, representatives, self.threshold, self.config, bred_in
         )
         old = self.species
         self.species = np.empty(np.count_nonzero(sizes), SPECIES)

@@ -1,6 +1,7 @@
 """Sorting a generation into species, at a fixed, stepped or steered threshold."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,30 +31,32 @@ class Assignment(NamedTuple):
     """The one to use for the next generation."""
 
 
-def _assigned(
-    genomes: Genomes, representatives: Genomes, metric: Metric, threshold: float
-) -> Assignment:
-    species_of = assign(genomes, representatives, metric, threshold)
-    sizes = np.bincount(species_of, minlength=representatives.size)
-    return Assignment(species_of, sizes, threshold)
-
-
 def speciate(
-    genomes: Genomes, representatives: Genomes, threshold: float, config: Config
+    genomes: Genomes,
+    representatives: Genomes,
+    threshold: float,
+    config: Config,
+    bred_in: Ints | None = None,
 ) -> Assignment:
     """Assign a generation under the threshold rule that `config` asks for."""
     metric = Metric.of(config)
+
+    def assigned_at(threshold: float) -> Assignment:
+        species_of = assign(genomes, representatives, metric, threshold, bred_in)
+        sizes = np.bincount(species_of, minlength=representatives.size)
+        return Assignment(species_of, sizes, threshold)
+
     if not config.speciation:
-        return _assigned(genomes, representatives, metric, math.inf)._replace(threshold=threshold)
+        return assigned_at(math.inf)._replace(threshold=threshold)
     if config.target_species is None:
-        return _assigned(genomes, representatives, metric, threshold)
+        return assigned_at(threshold)
     target = min(config.target_species, genomes.size)
     low, high = config.threshold_min, config.threshold_max
     threshold = min(max(threshold, low), high)
     if config.threshold_step is None:
-        return _steer(genomes, representatives, metric, (low, threshold, high), target)
+        return _steer(assigned_at, (low, threshold, high), target)
     # Stanley and Miikkulainen 2004: one fixed step a generation.
-    assignment = _assigned(genomes, representatives, metric, threshold)
+    assignment = assigned_at(threshold)
     threshold += config.threshold_step * float(np.sign(_surplus(assignment, target)))
     return assignment._replace(threshold=min(max(threshold, low), high))
 
@@ -64,9 +67,7 @@ def _surplus(assignment: Assignment, target: int) -> int:
 
 
 def _steer(
-    genomes: Genomes,
-    representatives: Genomes,
-    metric: Metric,
+    assigned_at: Callable[[float], Assignment],
     bracket: tuple[float, float, float],
     target: int,
 ) -> Assignment:
@@ -78,11 +79,11 @@ def _steer(
     low, threshold, high = bracket
     tried = []
     for attempt in range(STEERING_PASSES):
-        tried.append(_assigned(genomes, representatives, metric, threshold))
+        tried.append(assigned_at(threshold))
         surplus = _surplus(tried[-1], target)
         if abs(surplus) <= STEERING_TOLERANCE * target:
             break
-        # Move in small steps: a tiny threshold is slow, as it compares every pair of genomes.
+        # Move in small steps: a tiny threshold is slow, as it makes a species of every genome.
         factor = 1.05 ** (attempt + 1)
         if surplus > 0:
             low = threshold
