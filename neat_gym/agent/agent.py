@@ -163,11 +163,15 @@ class Agent(Actor):
             substrate = resampled(old, usual)
         encoding = Encoding.checked("hyperneat", substrate, observations.size, actions.size)
         network = Network(self.genome, encoding)
-        # Each new input is scaled as the nearest old one was. If all are alike, any will do.
+        # Each new input is scaled as the nearest old one of its pyramid level was. If all are
+        # alike, any will do.
         nearest = np.zeros(observations.size, np.int64)
         if np.ptp(self.scaling, axis=1).any():
+            old_levels = self.observations.pyramid_levels()
+            levels = observations.pyramid_levels().clip(max=old_levels.max())
             for index, place in enumerate(substrate.layers[0]):
-                nearest[index] = np.square(old.layers[0] - place).sum(axis=1).argmin()
+                distances = np.square(old.layers[0] - place).sum(axis=1)
+                nearest[index] = np.where(old_levels == levels[index], distances, np.inf).argmin()
         scaling = self.scaling[:, nearest]
         return Agent(
             network, *interface.spaces, scaling, None, interface.image_blocks, interface.masks

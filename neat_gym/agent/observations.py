@@ -98,6 +98,16 @@ class Observations:
                 reason = "it is missing" if isinstance(error, LookupError) else error
                 raise InputError(f"bad observation{subscripts(path)}: {reason}") from None
 
+    def pyramid_levels(self) -> Ints:
+        """For each input, its level in its image's pyramid. The finest, and all else, has 0."""
+        return np.concatenate(
+            [
+                np.full(math.prod(shape), level)
+                for part in self.parts
+                for level, shape in enumerate(part.input_shapes)
+            ]
+        )
+
     def quantity_mask(self) -> np.ndarray:
         """A mask of the inputs that are quantities rather than one-hot categories."""
         mask = np.zeros(self.size, bool)

@@ -18,6 +18,7 @@ class LoadedGames:
     """The emulator's state just after loading, by seed. The Gymnasium player keeps one."""
 
     def __init__(self) -> None:
+        self._core: Any = None
         self._states: dict[int, Any] = {}
 
     @contextlib.contextmanager
@@ -27,6 +28,9 @@ class LoadedGames:
         if type(core).__module__ != "ale_py.env" or "load_game" in vars(core):
             yield
             return
+        if core is not self._core:  # a new instance may have other settings
+            self._core = core
+            self._states.clear()
         core.load_game = lambda: self._load(core)
         try:
             yield

@@ -15,10 +15,10 @@ FIRST_IDLE_LIMIT = 1000
 
 
 class IdleStopper:
-    """Wraps the search's or the selector's player. Scores never go through one.
+    """Wraps the player that measures a generation. Races and scores never go through it.
 
-    Waiting may pay, so it checks the limit each time that the count of stopped episodes has
-    quadrupled: it plays the best of them to its end, and doubles the limit if the return changes.
+    Waiting may pay. So whenever there is a sign of that, it plays the generation again with whole
+    episodes, and doubles its limit if a return changes.
     """
 
     def __init__(self, player: Player, is_used: bool) -> None:
@@ -28,22 +28,26 @@ class IdleStopper:
         self._next_check = 1
 
     def play(self, episodes: Episodes) -> Played:
-        while self._limit < episodes.step_limit:
-            played = self._player.play(episodes._replace(idle_limit=int(self._limit)))
-            with keeping(played):
-                if not self._is_too_short(episodes, played):
-                    return played
+        if self._limit >= episodes.step_limit:
+            return self._player.play(episodes)
+        played = self._player.play(episodes._replace(idle_limit=int(self._limit)))
+        with keeping(played):
+            if not self._may_be_too_short(episodes, played):
+                return played
+            whole = self._player.play(episodes)
+        if not np.array_equal(whole.returns, played.returns, equal_nan=True):
             self._limit *= 2
-        return self._player.play(episodes)
+        return whole
 
-    def _is_too_short(self, episodes: Episodes, played: Played) -> bool:
+    def _may_be_too_short(self, episodes: Episodes, played: Played) -> bool:
         stopped = np.flatnonzero(played.cut & (played.steps < episodes.step_limit))
         if not len(stopped):
             return False
         at_best = played.returns[stopped] == played.returns.max()
-        if len(episodes.networks) > 1 and np.count_nonzero(at_best) > played.size / 2:
+        if np.count_nonzero(at_best) > played.size / 2:
             return True  # these steps no longer tell the better genomes apart
 
+        # Each time that their count has quadrupled, one of them is played to its end.
         self._n_stopped += len(stopped)
         if self._n_stopped < self._next_check:
             return False
@@ -57,6 +61,6 @@ class IdleStopper:
         return {"limit": self._limit, "stopped": self._n_stopped, "next_check": self._next_check}
 
     def restore(self, state: State) -> None:
-        self._limit = state["limit"]
+        self._limit = max(self._limit, state["limit"])  # the task may have gained a time limit
         self._n_stopped = state["stopped"]
         self._next_check = state["next_check"]

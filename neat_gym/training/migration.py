@@ -5,8 +5,6 @@ import math
 from neat_gym._internal.storage import State
 from neat_gym.evolution.migration import population_from_version_1
 
-NEVER_STOPPING = {"limit": math.inf, "stopped": 0, "next_check": 1}
-
 
 def checkpoint_from_version_1(old: State) -> State:
     judge = old["judge"]
@@ -40,12 +38,11 @@ def checkpoint_from_version_1(old: State) -> State:
         "population": population_from_version_1(old["population"]),
         "champion": champion,
         "generation_player": {"least_horizon": math.inf, "idle_reward": 0.0, "longest_episode": 1},
-        "idle_stopper": NEVER_STOPPING,
+        "idle_stopper": {"limit": math.inf, "stopped": 0, "next_check": 1},
         "measurer": {"agreement": old["agreement"]},
         "selector": {
             "steps_spent": steps * validation_episodes // max(episodes, 1),
             "episode_steps": max(steps, 1) / max(episodes, 1),
-            "idle_stopper": NEVER_STOPPING,
         },
         "goal": {
             "solved": judge["solved"],

@@ -121,13 +121,7 @@ class Run:
             ExactSelector(judge, limit, is_trained_on)
             if self.deterministic
             else RacingSelector(
-                judge,
-                limit,
-                self.seed,
-                self.goal.validation_target,
-                episodes,
-                is_trained_on,
-                _may_stop_idling(judge.info, self.search.config),
+                judge, limit, self.seed, self.goal.validation_target, episodes, is_trained_on
             )
         )
 
@@ -372,9 +366,13 @@ def is_deterministic(info: EnvInfo, has_memory: bool) -> bool:
 
 
 def _may_stop_idling(info: EnvInfo, config: Config) -> bool:
-    """Only where nobody has said how long an episode is, or what it must achieve."""
+    """Only where nobody has said how long an episode is, or what it must achieve.
+
+    In a deterministic task a fitness is taken for the true return, so it must be whole.
+    """
     has_length = info.step_limit is not None or "step_limit" in config.model_fields_set
-    return config.shorten_episodes and not has_length and not _has_test(info)
+    needs_whole = has_length or _has_test(info) or info.task.deterministic
+    return config.shorten_episodes and not needs_whole
 
 
 def _has_test(info: EnvInfo) -> bool:

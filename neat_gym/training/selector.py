@@ -14,7 +14,6 @@ from neat_gym.rollout.episodes import Episodes
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training import seeds
 from neat_gym.training.champion import NO_RETURNS, Champion, Generation, standard_error_of
-from neat_gym.training.idling import IdleStopper
 from neat_gym.training.measurer import ONLY_START
 
 HEATS = (4, 12, 32, 100, 300, 1000, 3000)
@@ -113,7 +112,6 @@ class RacingSelector:
         target: float | None,
         score_episodes: int = seeds.BLOCK,
         is_trained_on: bool = True,
-        may_stop_idling: bool = False,
     ) -> None:
         self._score_episodes = min(score_episodes, seeds.BLOCK)
         # A race need not be surer than the score that follows it.
@@ -123,7 +121,6 @@ class RacingSelector:
         self._is_trained_on = is_trained_on
         """Whether fitness is measured on this simulator, and so is in the units of its returns."""
         self._simulator = simulator
-        self._player = IdleStopper(simulator.fast, may_stop_idling)
         self._step_limit = step_limit
         self._seed = seed
         self._target = math.inf if target is None else target
@@ -243,7 +240,7 @@ class RacingSelector:
         if not missing:
             return policy
         starts = seeds.judging_starts(self._seed, policy.block, missing)
-        played = self._player.play(
+        played = self._simulator.fast.play(
             Episodes.of(policy.networks, policy.scaling, starts, self._step_limit)
         )
         self.episode_steps = float(played.steps.mean())
@@ -253,7 +250,6 @@ class RacingSelector:
         return {
             "steps_spent": self._steps_spent,
             "episode_steps": self.episode_steps,
-            "idle_stopper": self._player.state(),
             "best_guess": self._best_guess and self._best_guess.state(),
             "fittest": self._fittest and self._fittest.state(),
             "runner_up": self._runner_up and self._runner_up.state(),
@@ -265,7 +261,6 @@ class RacingSelector:
 
         self._steps_spent = state.get("steps_spent", 0)
         self.episode_steps = state["episode_steps"]
-        self._player.restore(state["idle_stopper"])
         self._best_guess = restored("best_guess")
         self._fittest = restored("fittest")
         self._runner_up = restored("runner_up")

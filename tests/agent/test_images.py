@@ -100,3 +100,9 @@ def test_an_image_with_other_levels_is_refused():
     trained = interface_for(Box(0, 1, (40, 40), np.float32))
     with pytest.raises(neat_gym.InputError, match="must keep its range of levels"):
         trained.applied_to((Box(0, 255, (40, 40), np.uint8), trained.actions.space))
+
+
+def test_repainting_scales_each_input_as_one_of_its_own_level():
+    options = {"encoding": "hyperneat", "max_evaluations": 1, "score_episodes": 1}
+    agent = neat_gym.train("NeatGym/Catch-v0", seed=0, **options).agent
+    assert (agent.repainted(gym.make("NeatGym/Catch-v0")).scaling == agent.scaling).all()

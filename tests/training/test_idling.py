@@ -5,6 +5,10 @@ import pytest
 
 import neat_gym
 from neat_gym import Config
+from neat_gym.agent.policy import unscaled
+from neat_gym.rollout.episodes import Episodes, Start
+from neat_gym.rollout.factory import EnvFactory
+from neat_gym.rollout.simulator import Simulator
 from neat_gym.training import idling
 from support import Aim, comparable
 
@@ -78,3 +82,18 @@ def test_the_limit_that_was_learned_is_resumed(tmp_path):
     resumed = neat_gym.resume(tmp_path, env=Wait, workers=1, max_evaluations=90)
     whole = neat_gym.train(Wait, seed=0, workers=1, max_evaluations=90)
     assert comparable(resumed) == comparable(whole)
+
+
+def test_a_tie_that_waiting_does_not_break_leaves_the_limit_alone():
+    class Silent(Aim):
+        length = 5 * LIMIT
+
+        def pay(self, action):
+            return 0.0
+
+    with Simulator(EnvFactory(Silent, None), workers=1) as simulator:
+        stopper = idling.IdleStopper(simulator.fast, is_used=True)
+        networks = neat_gym.Population(2, 1, seed=0).ask()
+        played = stopper.play(Episodes.of(networks, unscaled(2), (Start(0),), 1000))
+    assert (played.steps == Silent.length).all()
+    assert stopper.state()["limit"] == LIMIT
