@@ -44,6 +44,11 @@ def register() -> None:
         "NeatGym/Quadruped-v0", "neat_gym_envs.quadruped.env:Quadruped", max_episode_steps=300
     )
     gym.register(
+        "NeatGym/Quadruped-v1",
+        "neat_gym_envs.quadruped.env:PublishedQuadruped",
+        max_episode_steps=600,
+    )
+    gym.register(
         "NeatGym/Catch-v0",
         "neat_gym_envs.catch.env:Catch",
         reward_threshold=0.9,

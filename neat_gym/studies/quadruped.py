@@ -1,6 +1,7 @@
 """HyperNEAT against FT-NEAT on the quadruped (Clune, Beckmann, Ofria and Pennock 2009)."""
 
 import itertools
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from neat_gym._internal.arrays import Floats
 from neat_gym._internal.jit import kernel
 from neat_gym.agent.agent import Agent
+from neat_gym.config import Config
 from neat_gym.evolution.paper.breeding import Rates
 from neat_gym.evolution.population import Population
 from neat_gym.genome.crossover import crossed
@@ -21,14 +23,20 @@ from neat_gym.studies import Column, Condition, Row, Study, train_once
 from neat_gym.view.palette import SERIES
 from neat_gym.view.style import new_axes, new_figure
 
-ENV = "NeatGym/Quadruped-v0"
+ENV = "NeatGym/Quadruped-v1"
 POPULATION = 150
-STEPS_PER_SECOND = 50
+STEPS_PER_SECOND = 100
+SETTINGS = {
+    "hyperneat": Config(),
+    # The task's are scaled for a CPPN. The substrate's own weights take the authors' sizes.
+    "fixed": Config(weight_range=3.0, perturbation=1.5, weight_coefficient=1.0),
+}
+FINER = 10
+"""Each champion walks once more with a time step this many times shorter, which is the paper's."""
 CHILDREN = 200
 """How many children are bred with each operator, to see how much it changes a gait."""
-OPERATORS = {"mutation": 1, "crossover": 2}
-"""The number of parents that each takes."""
-LEG_NAMES = ("front left", "front right", "back left", "back right")
+OPERATORS = ("mutation", "crossover")
+LEG_NAMES = ("front left", "back left", "back right", "front right")
 
 _mutate_weights = kernel(mutate_weights)
 
@@ -80,21 +88,34 @@ def child_of(population: Population, parent: Network, mate: Network | None = Non
     return Network(Genome(alone(genes, packed.n_inputs, packed.n_outputs)), population.encoding)
 
 
-def children(env: gym.Env[Floats, Floats], population: Population, seed: int) -> Row:
-    """For each operator, how far children walk as a ratio of their parents' distance.
+def possible_parents(population: Population, distances: Floats) -> dict[str, list[list[int]]]:
+    """For each operator, its choices of parents from the better half, the fitter one first.
 
-    The parents are drawn at random from the better half of the last generation.
+    Mates are of one species, as nearly all are in the search.
     """
+    better_half = np.argsort(-distances)[: len(distances) // 2].tolist()
+    species_of = {member: each.id for each in population.species for member in each.members}
+    pairs = itertools.combinations(better_half, 2)
+    return {
+        "mutation": [[parent] for parent in better_half],
+        "crossover": [[a, b] for a, b in pairs if species_of[a] == species_of[b]],
+    }
+
+
+def children(env: gym.Env[Floats, Floats], population: Population, seed: int) -> Row:
+    """For each operator, how far children walk as a ratio of their parents' distance."""
     rng = np.random.default_rng(seed)
-    networks = population.ask()
-    distances = np.array([walk(env, network)[0] for network in networks])
-    better_half = np.argsort(-distances)[: len(networks) // 2]
+    while True:
+        networks = population.ask()
+        distances = np.array([walk(env, network)[0] for network in networks])
+        choices = possible_parents(population, distances)
+        if choices["crossover"]:
+            break
+        population.tell(2**distances**2)  # the threshold rises, until some species has mates
     row = Row()
-    for operator, n_parents in OPERATORS.items():
+    for operator in OPERATORS:
         ratios = []
-        for _ in range(CHILDREN):
-            ranks = np.sort(rng.choice(len(better_half), n_parents, replace=False))
-            parents = better_half[ranks]  # the fitter one first
+        for parents in rng.choice(choices[operator], CHILDREN):
             child = child_of(population, *(networks[index] for index in parents))
             ratios.append(walk(env, child)[0] / distances[parents].mean())
         row |= {
@@ -105,13 +126,33 @@ def children(env: gym.Env[Floats, Floats], population: Population, seed: int) ->
     return row
 
 
+def finely_simulated(network: Network) -> Row:
+    """A gait that owes its speed to the errors of a long time step is slower here.
+
+    Gaits are chaotic, so one that merely got through its six seconds by luck ends sooner.
+    """
+    with gym.make(ENV) as env:
+        robot: Any = env.unwrapped
+        robot.model.opt.timestep /= FINER
+        robot.frame_skip *= FINER
+        distance, observations = walk(env, network)
+    seconds = (len(observations) - 1) / STEPS_PER_SECOND
+    return {"fine_speed": distance / seconds, "fine_seconds": seconds}
+
+
 def run(seed: int, encoding: str, generations: int) -> Row:
     result = train_once(
-        ENV, seed, preset="paper", encoding=encoding, max_evaluations=generations * POPULATION
+        ENV,
+        seed,
+        preset="paper",
+        config=SETTINGS[encoding],
+        encoding=encoding,
+        max_evaluations=generations * POPULATION,
     )
     with gym.make(ENV) as env:
         distance, observations = walk(env, result.agent.network)
         row = children(env, result.population, seed)
+    row |= finely_simulated(result.agent.network)
     # A leg observes its three joint angles, then whether its foot is on the ground. The first
     # second is left out, since the gait has not yet settled.
     angles = observations[min(STEPS_PER_SECOND, len(observations) // 2) :, :, :3]
@@ -173,12 +214,14 @@ def details(rows: dict[str, list[Row]]) -> Figure:
 STUDY = Study(
     "Quadruped",
     [
-        Condition(name, run=run, runs=8, encoding=encoding, generations=500)
+        Condition(name, run=run, runs=8, encoding=encoding, generations=1000)
         for name, encoding in (("HyperNEAT", "hyperneat"), ("FT-NEAT", "fixed"))
     ],
     columns=[
         Column("Generations", "generations"),
         Column("Metres [95%]", "distance", "interval"),
+        Column("At 1 ms a step: metres a second", "fine_speed", "median"),
+        Column("At 1 ms a step: seconds walked", "fine_seconds", "median"),
         Column("Regularity", "regularity", "interval"),
         Column("Coordination", "coordination", "interval"),
         Column("Spread by mutation", "mutation_spread", "interval"),
@@ -188,9 +231,8 @@ STUDY = Study(
     curves={"distances": "The champion's distance in metres"},
     figure=details,
     notes=(
-        "The paper ran 1,000 generations: --option generations=1000. Regularity is the joint\n"
-        "angles' best correlation with their runs past, and coordination that between legs. Of\n"
-        "children's distance over their parents', spread is the standard deviation, and gap the\n"
-        "mean difference from 1."
+        "Regularity is the joint angles' best correlation with their own past, and coordination\n"
+        "that between legs. Of children's distance over their parents', spread is the standard\n"
+        "deviation, and gap the mean difference from 1. --option generations=100 is quicker."
     ),
 )

@@ -1,10 +1,12 @@
+import itertools
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import neat_gym
 from neat_gym import Config
-from neat_gym.studies.quadruped import coordination, regularity
+from neat_gym.studies.quadruped import coordination, possible_parents, regularity
 
 
 def centre_of_large_box(picture, width):
@@ -41,10 +43,10 @@ def test_all_placements_keep_the_boxes_apart():
     assert len(np.unique(trials, axis=0)) == len(trials) > 7000
 
 
-def walk(policy, **keywords):
-    env = gym.make("NeatGym/Quadruped-v0", **keywords)
+def walk(policy, version=1):
+    env = gym.make(f"NeatGym/Quadruped-v{version}")
     observation, total = env.reset()[0], 0.0
-    for step in range(1, 301):
+    for step in itertools.count(1):
         observation, reward, terminated, truncated, info = env.step(
             np.broadcast_to(policy(step), (4, 3))
         )
@@ -55,14 +57,37 @@ def walk(policy, **keywords):
 
 def test_a_standing_quadruped_lasts_six_seconds_on_its_feet():
     steps, terminated, total, _, observation = walk(lambda step: 0.0)
-    assert (steps, terminated, total) == (300, False, pytest.approx(1)) and observation[:, 3].all()
+    assert (steps, terminated, total) == (600, False, pytest.approx(1)) and observation[:, 3].all()
 
 
 def test_falling_or_trembling_ends_the_walk():
-    steps, terminated, total, distance, _ = walk(lambda step: [0.5, 0, 0])
-    assert terminated and steps < 50 and total == pytest.approx(2**distance**2) and distance > 0.1
-    steps, terminated, _, _, observation = walk(lambda step: 0.01 * (-1) ** step)
-    assert terminated and 80 < steps < 300 and abs(observation[:2, 4]).max() < 0.05
+    steps, terminated, total, distance, _ = walk(lambda step: [0.9, 0, 0])
+    assert terminated and steps < 100 and total == pytest.approx(2**distance**2) and distance > 0.1
+    steps, terminated, _, _, observation = walk(lambda step: 0.1 * (-1) ** step)
+    assert terminated and 80 < steps < 100 and abs(observation[:2, 4]).max() < 0.05
+
+
+def test_a_motor_turns_at_twice_its_distance_from_the_target():
+    env = gym.make("NeatGym/Quadruped-v1")
+    env.reset()
+    for _ in range(4):  # it is still falling, so the legs carry no load
+        env.step(np.full((4, 3), 0.5))
+    data = env.unwrapped.data
+    assert data.qvel[6:] == pytest.approx(2 * (np.pi / 2 - data.qpos[7:]), rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:.*out of date")
+def test_version_0_keeps_the_physics_that_its_champions_need():
+    steps, terminated, _, distance, _ = walk(lambda step: [0.5, 0, 0], version=0)
+    assert (steps, terminated, distance) == (15, True, pytest.approx(0.2244, abs=1e-3))
+
+
+def test_mates_in_the_study_are_of_one_species():
+    population = neat_gym.Population(2, 1, seed=0, preset="paper", config=Config(threshold=0.2))
+    pairs = possible_parents(population, np.arange(150.0))["crossover"]
+    groups = [set(species.members) for species in population.species]
+    assert len(groups) > 2 and pairs
+    assert all(a > b >= 75 and any({a, b} <= group for group in groups) for a, b in pairs)
 
 
 def test_the_gait_measures_tell_a_trot_from_noise():

@@ -18,6 +18,7 @@ OURS = [name for name in gym.registry if name.startswith("NeatGym/")]
 def test_check_env_has_nothing_to_say(name):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*out of date")  # an older version of a task
         check_env(gym.make(name).unwrapped)
 
 

@@ -23,7 +23,7 @@ from neat_gym.rollout.simulator import Simulator
 from neat_gym.rollout.twins import compiled_form
 from support import comparable, drift, drifting, python
 
-QUADRUPED = "NeatGym/Quadruped-v0"
+QUADRUPED = "NeatGym/Quadruped-v1"
 MJCF = """
 <mujoco>
   <option timestep="0.01" integrator="RK4"/>

@@ -8,7 +8,7 @@ import pygame
 from neat_gym._internal.arrays import Floats
 from neat_gym.view.palette import BLUE, FAINT, INK, ORANGE
 from neat_gym_envs.canvas import Surface, blank
-from neat_gym_envs.quadruped.env import Quadruped
+from neat_gym_envs.quadruped.env import PublishedQuadruped
 from neat_gym_envs.quadruped.model import RADIUS, SEGMENT, TORSO
 
 SIZE = (480, 320)
@@ -29,7 +29,7 @@ TORSO_GEOM = 1
 FIRST_LEG_GEOM = 2
 
 
-def draw(env: Quadruped) -> Surface:
+def draw(env: PublishedQuadruped) -> Surface:
     surface = blank(SIZE[0] * OVERSAMPLING, SIZE[1] * OVERSAMPLING)
     centres = env.data.geom_xpos
     rotations = env.data.geom_xmat.reshape(-1, 3, 3)

@@ -107,7 +107,7 @@ def cheap_physics():
 
 def quadruped_share():
     """The time that `mj_step` alone takes over a run's steps, as a share of that run's."""
-    name = "NeatGym/Quadruped-v0"
+    name = "NeatGym/Quadruped-v1"
     options = {"preset": "paper", "encoding": "hyperneat", "workers": 1, "max_evaluations": 3000}
     with batches_noted(MujocoPlayer) as batches:
         ours = rate(neat_gym.train(name, seed=SEED, **options), "steps")
