@@ -11,6 +11,7 @@ import numpy as np
 from numba.core import event, sigutils
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from neat_gym._internal.compile_cache import CompileCache
@@ -30,6 +31,12 @@ _entry_points: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widens a record's field or a literal, so that a helper compiles for one type alone."""
+
+
+def processor_features() -> str:
+    """What compiled code may use here, in LLVM's words: "+avx2,-avx512f" and so on."""
+    _system, _name, features = cpu_target.target_context.codegen().magic_tuple()
+    return str(features)
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:

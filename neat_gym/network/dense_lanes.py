@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints, aligned_zeros
-from neat_gym._internal.jit import as_int, helper, inline
+from neat_gym._internal.jit import as_int, helper, inline, processor_features
 from neat_gym.activations import as_output, squash
 from neat_gym.genome.wiring import Wiring
 from neat_gym.network.evaluator import activate
 
 LANES = 32
-VECTOR = 8
-"""Lanes in the widest vector. Loops are padded to whole vectors, as a remainder runs slowly."""
+VECTOR = 8 if "+avx512f" in processor_features() else 4
+"""Lanes in this processor's widest vector. Loops are padded to whole vectors, as a remainder
+runs slowly."""
 FEWEST_DENSE_LANES = 5
 MOST_DENSE_WEIGHTS = 2048
 """For each lane. Beyond this the weights fall out of the processor's cache."""
@@ -43,13 +44,20 @@ class Dense(NamedTuple):
     summary: Ints
     """MOST_NODES and ANY_RECURRENT, over the live lanes."""
 
-    @staticmethod
-    def blank(wiring: Wiring) -> Dense:
-        """Empty lanes for these networks, or `ONE_BY_ONE` if dense weights do not suit them."""
+    def emptied_for(self, wiring: Wiring) -> Dense:
+        """Empty lanes for these networks, or `ONE_BY_ONE` if dense weights do not suit them.
+
+        These are used again if they have the right size, since making new ones takes longer.
+        """
         n_nodes = wiring.n_outputs + wiring.most_hidden
         n_rows = wiring.n_rows - wiring.n_outputs
         if not wiring.all_squashed or n_nodes * n_rows > MOST_DENSE_WEIGHTS:
             return ONE_BY_ONE
+        if self.link_counts.shape == (n_nodes, n_rows):
+            self.weights.fill(0.0)
+            self.link_counts.fill(0)
+            self.loaded.fill(VACANT)
+            return self
         return Dense(
             weights=aligned_zeros(n_nodes, n_rows, LANES),
             codes=np.zeros((n_nodes, LANES)),

@@ -42,6 +42,8 @@ class LanePlayer:
             self._reset(env, Start(0))
         self._world = env.new_world()
         self._idle_lanes: dict[int, Lanes] = {}
+        self._dense_weights: dict[int, Dense] = {}
+        """These two are by thread."""
         self._episode_length = float(STEPS_WORTH_DENSE)
         self._calls = ShortCalls(FIRST_STEPS_A_CALL, LANES, self._threads.meter)
         # A success test, or a deterministic task, comes back to the same starts every generation.
@@ -98,7 +100,10 @@ class LanePlayer:
             lanes = self._new_lanes(policies.wiring.n_rows + 4)
         lanes.cursor[NEXT] = thread
         lanes.cursor[LIVE] = 0
-        weights = Dense.blank(policies.wiring) if dense else ONE_BY_ONE
+        weights = ONE_BY_ONE
+        if dense:
+            weights = self._dense_weights.get(thread, ONE_BY_ONE).emptied_for(policies.wiring)
+            self._dense_weights[thread] = weights
         self._calls.repeat(play_lanes, lanes, weights, policies, schedule, played)
         self._idle_lanes[thread] = lanes
 

@@ -67,6 +67,10 @@ class Budget:
     def is_given(self) -> bool:
         return bool(self.max_evaluations or self.max_steps or self.max_seconds)
 
+    @property
+    def limits_effort(self) -> bool:
+        return bool(self.max_steps or self.max_seconds)
+
     def or_default(self, has_goal: bool) -> Budget:
         if self.is_given:
             return self
@@ -81,8 +85,11 @@ class Budget:
         most = Effort(self.max_steps or 0.0, self.max_seconds or 0.0)
         return ending.at_most(ENDING_SHARE, most)
 
+    def allows_evaluations(self, count: int) -> bool:
+        return count <= (self.max_evaluations or math.inf)
+
     def allows(self, cost: Cost) -> bool:
-        if cost.evaluations > (self.max_evaluations or math.inf):
+        if not self.allows_evaluations(cost.evaluations):
             return False
         left = self.whole - cost.effort - self.kept_back(cost.ending)
         return left.steps >= 0 and left.seconds > 0

@@ -72,11 +72,10 @@ class GenerationPlayer:
                 f"Genomes are ranked on the first {episodes.step_limit:,} steps of an episode, and "
                 "on more as the run goes on. Champions play whole episodes."
             )
-        outcomes = played.by_network(len(episodes.networks))
         count = len(episodes.starts)
         return played, Feedback(
-            fitness=finite_or_nan(outcomes.returns).sum(axis=1) / count,
-            steps=outcomes.steps.sum(axis=1) / count,
+            fitness=_network_means(finite_or_nan(played.returns), count),
+            steps=_network_means(played.steps.astype(np.float64), count),
             shortened=shortened,
             idle_reward=self._idle_reward or 0.0,
             inputs=played.inputs if request.wants_inputs else None,
@@ -141,6 +140,12 @@ class GenerationPlayer:
 
 def finite_or_nan(returns: Floats) -> Floats:
     return np.where(np.isfinite(returns), returns, np.nan)
+
+
+def _network_means(values: Floats, episodes_each: int) -> Floats:
+    if episodes_each == 1:  # worth a branch, where a generation takes under a millisecond
+        return values
+    return values.reshape(-1, episodes_each).sum(axis=1) / episodes_each
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -206,7 +206,11 @@ class Run:
         # A threshold that does not apply still shows that the task is one to be solved.
         had_goal = self.goal.exists or self.judge.info.threshold is not None
         budget = self.budget.or_default(had_goal)
-        return self.search.generation == 0 or budget.allows(self._cost(self.spent().seconds))
+        if self.search.generation == 0:
+            return True
+        if not budget.limits_effort:  # which spares a forecast
+            return budget.allows_evaluations(self.search.evaluations + len(self.search))
+        return budget.allows(self._cost(self.spent().seconds))
 
     def update_forecast(self, measuring: Effort, fittest_steps: float) -> None:
         meter = self._meter
@@ -224,7 +228,8 @@ class Run:
             self.seconds = self._meter.seconds()
 
     def keep_back_for_ending(self) -> None:
-        self._keep_back(self.budget.kept_back(self._ending()))
+        if self.budget.limits_effort:
+            self._keep_back(self.budget.kept_back(self._ending()))
 
     def keep_back_for_score(self) -> None:
         left = self.budget.whole - self.spent()
