@@ -14,8 +14,11 @@ from neat_gym.version import __version__
 
 if TYPE_CHECKING:
     from neat_gym import plots
+    from neat_gym.activations import register_activation
     from neat_gym.agent.agent import Agent
     from neat_gym.config import Config
+    from neat_gym.evolution.custom import Search
+    from neat_gym.evolution.operators import Operators
     from neat_gym.evolution.population import Population
     from neat_gym.exporting.api import export
     from neat_gym.genome.genome import Genome
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from neat_gym.task import Task
     from neat_gym.training.api import resume, train
     from neat_gym.training.evaluation import Evaluation, evaluate
+    from neat_gym.training.evolving import evolve
     from neat_gym.training.result import Result
     from neat_gym.view.recording import record
     from neat_gym.view.report import report
@@ -35,13 +39,17 @@ _MODULE_OF = {
     "Evaluation": "training.evaluation",
     "Genome": "genome.genome",
     "Network": "network.network",
+    "Operators": "evolution.operators",
     "Population": "evolution.population",
     "Result": "training.result",
+    "Search": "evolution.custom",
     "Substrate": "substrate",
     "Task": "task",
+    "evolve": "training.evolving",
     "export": "exporting.api",
     "grid": "substrate",
     "record": "view.recording",
+    "register_activation": "activations",
     "report": "view.report",
     "evaluate": "training.evaluation",
     "resume": "training.api",
@@ -56,16 +64,20 @@ __all__ = [
     "Genome",
     "InputError",
     "Network",
+    "Operators",
     "Population",
     "Result",
+    "Search",
     "Substrate",
     "Task",
     "__version__",
     "evaluate",
+    "evolve",
     "export",
     "grid",
     "plots",
     "record",
+    "register_activation",
     "report",
     "resume",
     "train",

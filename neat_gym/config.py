@@ -5,6 +5,7 @@ import re
 import tomllib
 from typing import Annotated, Any, Literal, Self, get_args
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
@@ -20,6 +21,7 @@ NONE_KEEPS_DEFAULT = ("population_size", "recurrent", "scale_observations")
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 Coefficient = Annotated[float, Field(ge=0)]
+Bounds = Annotated[tuple[Annotated[float, Field(ge=-1e20, le=1e20)], ...], Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
@@ -35,6 +37,8 @@ class Config(pydantic.BaseModel):
     recurrent: bool | Literal["if_needed"] | None = None
     growth: bool = True
     activations: Annotated[tuple[Activation, ...], Field(min_length=1)] = ("tanh",)
+    output_range: tuple[Bounds, Bounds] | None = None
+    """(low, high). Each is one number for all outputs, or one for each."""
     activation_mutation_rate: Annotated[Share, PAPER_ONLY] = 0.1
 
     episodes: Annotated[int, Field(ge=1, le=10_000)] | None = None
@@ -97,6 +101,10 @@ class Config(pydantic.BaseModel):
     def _bounds_in_order(self) -> Self:
         if self.threshold_min > self.threshold_max:
             raise ValueError("threshold_min is above threshold_max")
+        if self.output_range is not None:
+            low, high = self.output_range
+            if len(low) != len(high) or not (np.subtract(high, low) > 1e-20).all():
+                raise ValueError(f"output_range needs a high above each low, got {low} and {high}")
         return self
 
     @property
@@ -160,6 +168,8 @@ class Config(pydantic.BaseModel):
             return [name.strip() for name in value.split(",")]
         if isinstance(value, str) and value == "auto":  # TOML has no null
             return None
+        if field.field_name == "output_range" and isinstance(value, list | tuple | np.ndarray):
+            return [np.ravel(bounds).tolist() for bounds in value]
         return value
 
 
@@ -169,6 +179,8 @@ def _describe(fault: Any) -> str:
     if not fault["loc"]:
         return message
     key = str(fault["loc"][0])
+    if isinstance(fault.get("ctx", {}).get("error"), InputError):
+        return f"{key}: {message}"
     if fault["type"] == "extra_forbidden":
         return f"unknown setting {key!r}{nearest(key, Config.model_fields)}"
     return f"{key} {message}, got {fault['input']!r}"

@@ -34,3 +34,13 @@ def test_links_lead_somewhere(page):
 def test_every_setting_is_documented():
     documented = (ROOT / "docs/settings.md").read_text()
     assert [key for key in Config.model_fields if f"`{key}`" not in documented] == []
+
+
+@pytest.mark.parametrize("name", ["flappy_flock", "classifier"])
+def test_an_example_program_runs(name):
+    assert runpy.run_path(ROOT / "docs/examples" / f"{name}.py")["result"].generations > 1
+
+
+def test_the_example_study_runs():
+    study = runpy.run_path(ROOT / "docs/examples/mutation_study.py")["STUDY"]
+    assert all(condition.row(seed=0)["solved"] for condition in study.conditions)

@@ -8,11 +8,12 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import event, sigutils
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from neat_gym._internal.compile_cache import CompileCache
 from neat_gym._internal.fingerprint import fingerprint as fingerprint
@@ -47,6 +48,23 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `helper`, and inlined into its caller, which is what lets a loop over it vectorise."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+@functools.cache
+def inlined(function: Any) -> Any:
+    """`function` marked for inlining, even if the user has already given it to `numba.njit`."""
+    return inline(getattr(function, "py_func", function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call_scalar(context: Any, address: Any, x: Any) -> Any:
+    """Call a `c_function` from one float to another, by its address."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function_type = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
+        return builder.call(builder.inttoptr(values[0], function_type.as_pointer()), values[1:])
+
+    return numba.float64(address, numba.float64), generate
 
 
 def view[Function: Callable[..., Any]](function: Function) -> Function:

@@ -19,6 +19,8 @@ LN2_HEAD = 0.6931471803691238
 LN2_TAIL = 1.9082149292705877e-10
 SINE_SERIES = tuple((-1) ** (n + 1) / math.factorial(2 * n + 3) for n in range(8))
 COSINE_SERIES = tuple((-1) ** (n + 1) / math.factorial(2 * n + 2) for n in range(8))
+LOG_SERIES_HEAD = tuple(2 / (2 * n + 1) for n in range(8))
+LOG_SERIES_TAIL = tuple(2 / (2 * n + 1) for n in range(8, 16))
 
 
 @inline
@@ -104,6 +106,15 @@ def tanh(x: float) -> float:
     less = power - 1.0
     more = power + 1.0
     return (less * even + more * odd) / (more * even + less * odd)
+
+
+@inline
+def log1p(x: float) -> float:
+    """log(1 + x) for x from 0 to 1, by the series of 2 atanh(x / (2 + x))."""
+    z = x / (2.0 + x)
+    z2 = z * z
+    z8 = (z2 * z2) * (z2 * z2)
+    return z * (_polynomial(LOG_SERIES_HEAD, z2) + _polynomial(LOG_SERIES_TAIL, z2) * (z8 * z8))
 
 
 @inline

@@ -1,4 +1,4 @@
-"""From a network's outputs, each in [-1, 1], to an action that is always inside its space."""
+"""From a network's outputs to an action that is always inside its space, which [-1, 1] spans."""
 
 import functools
 import math
@@ -12,7 +12,7 @@ from neat_gym._internal.arrays import Floats, Records
 from neat_gym._internal.jit import inline
 from neat_gym._internal.limits import MAX_OUTPUTS
 from neat_gym._internal.maths import clip
-from neat_gym.agent.spaces import Leaf, choices, leaves
+from neat_gym.agent.spaces import Leaf, RawOutputs, choices, leaves
 from neat_gym.errors import InputError
 
 BOUNDED, ONE_SIDED, UNBOUNDED, CHOICE = range(4)
@@ -56,6 +56,7 @@ class Head(NamedTuple):
 @inline
 def stretch(y: float) -> float:
     """Spread [-1, 1] over [-1000, 1000], leaving small values almost as they are."""
+    y = clip(y, -1.0, 1.0)
     return y / (STRETCH - abs(y))
 
 
@@ -158,7 +159,10 @@ def _assemble(space: Any, numbers: Floats, first: int) -> tuple[Any, int]:
 
 def _heads(leaf: Leaf) -> Iterator[Head]:
     categories = choices(leaf)
-    if isinstance(leaf, spaces.Box):
+    if isinstance(leaf, RawOutputs):
+        unchanged = Head(BOUNDED, UNROUNDED, 1, origin=0, reach=1, low=-math.inf, high=math.inf)
+        yield from [unchanged] * leaf.shape[0]
+    elif isinstance(leaf, spaces.Box):
         rounding = _rounding(leaf.dtype)
         wide_integers = leaf.dtype.kind in "iu" and leaf.dtype.itemsize >= 4
         no_bound = 0.99 * np.iinfo(leaf.dtype.name).max if wide_integers else NO_FLOAT_BOUND

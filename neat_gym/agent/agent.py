@@ -1,5 +1,6 @@
 """A network as a policy for one environment's spaces."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,16 @@ class Agent(Actor):
         if self.environment and self.environment.step_limit:
             return self.environment.step_limit
         return Config().step_limit
+
+    def formula(
+        self,
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        *,
+        digits: int = 6,
+    ) -> str:
+        """As `Network.formula`, from the observation's numbers before they are scaled."""
+        return self.network.formula(inputs, outputs, digits=digits, scaling=self.scaling)
 
     def copy(self) -> Agent:
         """The same policy, with a clear recurrent state of its own."""
@@ -199,8 +210,11 @@ class Agent(Actor):
     def load(path: PathLike) -> Agent:
         """Read a champion file, or the champion of a run folder."""
         champion = StoredChampion.read(path)
+        network = champion.network.network()
+        if champion.environment is not None:
+            network.input_names = champion.environment.input_names
         return Agent(
-            champion.network.network(),
+            network,
             champion.observation_space.space(),
             champion.action_space.space(),
             np.array(champion.scaling.rows()),

@@ -35,11 +35,18 @@ class TrainedOn(Schema):
     step_limit: pydantic.PositiveInt | None = None
     target: Annotated[float, pydantic.Field(allow_inf_nan=True, ge=-math.inf)] | None = None
     """This and `step_limit` are None unless the user chose them."""
+    is_fitness: bool = False
+    """Whether it is a fitness function. Its keywords are then those given to `evolve`."""
 
     @pydantic.field_serializer("target")
     def _infinity_as_text(self, target: float | None) -> float | str | None:
         """JSON has no infinity, and null would mean that the user chose no target."""
         return str(target) if target is not None and math.isinf(target) else target
+
+    @property
+    def input_names(self) -> list[str]:
+        names = self.keywords.get("input_names") if self.is_fitness else None
+        return list(map(str, names)) if isinstance(names, list) else []
 
     @property
     def replays_alone(self) -> bool:

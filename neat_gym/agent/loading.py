@@ -2,11 +2,9 @@
 
 import os
 
-import numpy as np
-from gymnasium.spaces import Box
-
 from neat_gym._internal.storage import OtherKind, PathLike
 from neat_gym.agent.agent import Agent
+from neat_gym.agent.spaces import RawOutputs, raw_inputs
 from neat_gym.errors import InputError
 from neat_gym.network.network import Network
 
@@ -16,8 +14,7 @@ def as_agent(champion: Agent | Network | PathLike, or_network: bool = False) -> 
     if isinstance(champion, Agent):
         return champion
     if isinstance(champion, Network) and or_network:
-        inputs = Box(-np.inf, np.inf, (champion.n_inputs,), np.float64)
-        return Agent(champion, inputs, Box(-1, 1, (champion.n_outputs,), np.float64))
+        return Agent(champion, raw_inputs(champion.n_inputs), RawOutputs(champion.n_outputs))
     if not isinstance(champion, str | os.PathLike):
         raise InputError(f"expected an Agent, a champion file or a run folder, got {champion!r}")
     try:

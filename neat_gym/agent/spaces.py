@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from pydantic import Field
 
-from neat_gym._internal.limits import MAX_BOX_ENTRIES, MAX_INPUTS, MAX_SPACE_NESTING
+from neat_gym._internal.limits import MAX_BOX_ENTRIES, MAX_INPUTS, MAX_OUTPUTS, MAX_SPACE_NESTING
 from neat_gym._internal.storage import Schema
 from neat_gym.errors import InputError
 
@@ -26,6 +26,18 @@ class LeftOut(Space[Any]):
 
     def __repr__(self) -> str:
         return "LeftOut()"
+
+
+class RawOutputs(spaces.Box):
+    """The action space of an agent whose actions are its network's outputs, just as they are."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(-np.inf, np.inf, (size,), np.float64)
+
+
+def raw_inputs(size: int) -> spaces.Box:
+    """The observation space that goes with `RawOutputs`."""
+    return spaces.Box(-np.inf, np.inf, (size,), np.float64)
 
 
 def simple_parts(space: Space[Any], role: str, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -144,6 +156,16 @@ class StoredMultiBinary(Schema):
         return spaces.MultiBinary(self.shape[0] if len(self.shape) == 1 else self.shape)
 
 
+class StoredRawOutputs(Schema):
+    """The action space of a fitness function's champion."""
+
+    kind: Literal["RawOutputs"] = "RawOutputs"
+    size: Annotated[int, Field(ge=1, le=MAX_OUTPUTS)]
+
+    def space(self) -> Space[Any]:
+        return RawOutputs(self.size)
+
+
 class StoredLeftOut(Schema):
     """Text, or any other part of an observation that is no fixed count of numbers."""
 
@@ -178,7 +200,13 @@ class StoredDict(Schema):
 
 
 StoredSpace = Annotated[
-    StoredBox | StoredChoices | StoredMultiBinary | StoredLeftOut | StoredTuple | StoredDict,
+    StoredBox
+    | StoredChoices
+    | StoredMultiBinary
+    | StoredRawOutputs
+    | StoredLeftOut
+    | StoredTuple
+    | StoredDict,
     Field(discriminator="kind"),
 ]
 
@@ -190,6 +218,8 @@ def stored_space(space: Any) -> StoredSpace:
         return StoredTuple(spaces=[stored_space(part) for part in space.spaces])
     if isinstance(space, spaces.MultiBinary):
         return StoredMultiBinary(shape=space.shape)
+    if isinstance(space, RawOutputs):
+        return StoredRawOutputs(size=space.shape[0])
     if isinstance(space, spaces.Box):
         low, high = _bounds(space.low), _bounds(space.high)
         return StoredBox(shape=space.shape, dtype=str(space.dtype), low=low, high=high)

@@ -34,6 +34,10 @@ def number(text: str) -> float:
     return int(value) if value.is_integer() else value
 
 
+def positions(text: str) -> list[int]:
+    return list(map(int, text.split(",")))
+
+
 def requirement(text: str) -> float | str:
     return text if text == "solved" else number(text)
 
@@ -46,24 +50,33 @@ def parser() -> Parser:
     def command(name: str, handler: str, summary: str) -> Parser:
         added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         added.set_defaults(handler=handler)
+        added.add_argument(
+            "--plugin", metavar="FILE.py", help="run this first, to register your activations"
+        )
         return added
 
     train = command("train", "training:train", "evolve a policy for an environment")
     train.add_argument("env", metavar="ENV", help=ENV_HELP)
-    train.add_argument("--seed", type=int, metavar="N", help="fixes the whole run (default: drawn)")
-    train.add_argument("--preset", metavar="paper", help="use the 2002 algorithm")
-    train.add_argument("--encoding", metavar="direct|hyperneat|fixed", help="default: direct")
-    train.add_argument("--config", metavar="FILE.toml", help="settings; none are needed")
-    _add_assignments(train, "--set", "one setting, on top of --config")
+    _add_new_run_options(train)
     _add_env_args(train)
-    train.add_argument("--out", metavar="DIR", help="the run folder (default: a new one in runs/)")
-    train.add_argument("--overwrite", action="store_true", help="replace a run already in --out")
-    train.add_argument("--start-from", metavar="CHAMPION", help="search around this champion")
+    _add_eval_env(train)
     _add_run_options(train)
+
+    evolve = command("evolve", "training:evolve", "evolve a network for your own fitness function")
+    evolve.add_argument("fitness", metavar="FILE.py:FUNCTION", help="function(network, seed)")
+    evolve.add_argument("--inputs", type=int, required=True, metavar="N")
+    evolve.add_argument("--outputs", type=int, required=True, metavar="N")
+    evolve.add_argument(
+        "--together", action="store_true", help="it takes many networks, and returns a number each"
+    )
+    _add_new_run_options(evolve)
+    _add_run_options(evolve)
 
     resume = command("resume", "training:resume", "go on with a run; budgets are totals")
     resume.add_argument("folder", metavar="DIR")
+    resume.add_argument("--fitness", metavar="FILE.py:FUNCTION", help="for a run of evolve")
     _add_env(resume)
+    _add_eval_env(resume)
     _add_run_options(resume)
 
     evaluate = command("evaluate", "evaluation:evaluate", "score a champion on new episodes")
@@ -112,6 +125,28 @@ def parser() -> Parser:
     _add_workers(reproduce)
     _add_json(reproduce)
     return root
+
+
+def _add_new_run_options(command: Parser) -> None:
+    add = command.add_argument
+    add("--seed", type=int, metavar="N", help="fixes the whole run (default: drawn)")
+    add("--preset", metavar="paper", help="use the 2002 algorithm")
+    add("--encoding", metavar="direct|hyperneat|fixed", help="default: direct")
+    add("--config", metavar="FILE.toml", help="settings; none are needed")
+    _add_assignments(command, "--set", "one setting, on top of --config")
+    add("--out", metavar="DIR", help="the run folder (default: a new one in runs/)")
+    add("--overwrite", action="store_true", help="replace a run already in --out")
+    add("--start-from", metavar="CHAMPION", help="search around this champion")
+    for role in ("inputs", "outputs"):
+        summary = f"the positions of the {role} that it lacks (default: the last)"
+        add(f"--new-{role}", type=positions, metavar="I,J", help=summary)
+
+
+def _add_eval_env(command: Parser) -> None:
+    command.add_argument(
+        "--eval-env", metavar="ENV", help="the true task, on which to choose and score the champion"
+    )
+    _add_assignments(command, "--eval-env-arg", "a keyword for making that")
 
 
 def _add_assignments(command: Parser, flag: str, summary: str) -> None:
@@ -166,10 +201,6 @@ def _add_run_options(command: Parser) -> None:
         "--target", type=number, metavar="X", help="the mean return that counts as solved"
     )
     command.add_argument("--score-episodes", type=number, metavar="N", help="default: 100")
-    command.add_argument(
-        "--eval-env", metavar="ENV", help="the true task, on which to choose and score the champion"
-    )
-    _add_assignments(command, "--eval-env-arg", "a keyword for making that")
     _add_workers(command)
     command.add_argument(
         "--cluster", metavar="ADDRESS", help="play the episodes through a Dask scheduler"

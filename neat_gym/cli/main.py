@@ -24,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Each command loads only when called, which keeps --help quick.
     module, function = arguments.handler.split(":")
     try:
+        if arguments.plugin:
+            importlib.import_module("neat_gym.rollout.factory").run_file(arguments.plugin)
         command = getattr(importlib.import_module(f"neat_gym.cli.{module}"), function)
         return int(command(arguments))
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""`neat-gym train` and `neat-gym resume`."""
+"""`neat-gym train`, `evolve` and `resume`."""
 
 import contextlib
 import math
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from neat_gym._internal.text import counted, number
+from neat_gym.activations import registered_names
 from neat_gym.agent.champion_file import needs_import
 from neat_gym.cli.main import INTERRUPTED
 from neat_gym.cli.output import (
@@ -21,8 +22,9 @@ from neat_gym.cli.output import (
 from neat_gym.config import Config
 from neat_gym.errors import InputError, import_extra
 from neat_gym.rollout.factory import EnvFactory
+from neat_gym.rollout.fitness import function_of
 from neat_gym.rollout.simulator import Simulator
-from neat_gym.training import api
+from neat_gym.training import api, evolving
 from neat_gym.training.goal import choose_goal, why_no_goal
 from neat_gym.training.result import Result
 
@@ -31,12 +33,12 @@ PARTIAL = "The budget left room for only a part of the score."
 
 
 def train(arguments: Namespace) -> int:
-    from_file = Config.load(arguments.config).given() if arguments.config else {}
-    config = Config(**from_file | dict(arguments.set))
+    new_run = _new_run_options(arguments)
     with (
         output_folder(arguments.out, arguments.env) as folder,
         _shared_options(arguments) as options,
     ):
+        options |= _env_options(arguments)
         if arguments.require == "solved" and arguments.target is None:
             judged = "eval_env" if arguments.eval_env else "env"
             factory = EnvFactory(getattr(arguments, judged), options[f"{judged}_args"])
@@ -44,33 +46,57 @@ def train(arguments: Namespace) -> int:
                 goal = choose_goal(simulator.info, None, False, 0)
                 if not goal.exists:
                     raise InputError(why_no_goal(simulator.info, goal) or NO_GOAL)
-        result = api.train(
-            arguments.env,
-            seed=arguments.seed,
-            preset=arguments.preset,
-            config=config,
-            encoding=arguments.encoding,
-            out=folder,
-            overwrite=arguments.overwrite,
-            start_from=arguments.start_from,
-            **options,
-        )
+        result = api.train(arguments.env, out=folder, **new_run, **options)
+    return _conclude(result, folder, arguments)
+
+
+def evolve(arguments: Namespace) -> int:
+    if arguments.require == "solved" and arguments.target is None:
+        raise InputError("--require solved needs a --target")
+    with (
+        output_folder(arguments.out, arguments.fitness) as folder,
+        _shared_options(arguments) as options,
+    ):
+        # Before the settings are read, since its file may register their activations.
+        fitness = function_of(arguments.fitness)
+        options |= _new_run_options(arguments) | {"together": arguments.together, "out": folder}
+        result = evolving.evolve(fitness, arguments.inputs, arguments.outputs, **options)
     return _conclude(result, folder, arguments)
 
 
 def resume(arguments: Namespace) -> int:
     with _shared_options(arguments) as options:
-        result = api.resume(arguments.folder, env=arguments.env, **options)
+        options |= _env_options(arguments) | {"env": arguments.env, "fitness": arguments.fitness}
+        result = api.resume(arguments.folder, **options)
     return _conclude(result, arguments.folder, arguments)
+
+
+def _new_run_options(arguments: Namespace) -> dict[str, Any]:
+    from_file = Config.load(arguments.config).given() if arguments.config else {}
+    return {
+        "seed": arguments.seed,
+        "preset": arguments.preset,
+        "config": Config(**from_file | dict(arguments.set)),
+        "encoding": arguments.encoding,
+        "overwrite": arguments.overwrite,
+        "start_from": arguments.start_from,
+        "new_inputs": arguments.new_inputs,
+        "new_outputs": arguments.new_outputs,
+    }
+
+
+def _env_options(arguments: Namespace) -> dict[str, Any]:
+    return {
+        "env_args": dict(arguments.env_arg),
+        "eval_env": arguments.eval_env,
+        "eval_env_args": dict(arguments.eval_env_arg),
+    }
 
 
 @contextlib.contextmanager
 def _shared_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
     with reserving_stdout(arguments.json), _cluster(arguments.cluster) as client:
         yield {
-            "env_args": dict(arguments.env_arg),
-            "eval_env": arguments.eval_env,
-            "eval_env_args": dict(arguments.eval_env_arg),
             "score_episodes": arguments.score_episodes,
             "max_evaluations": arguments.max_evaluations,
             "max_steps": arguments.max_steps,
@@ -105,24 +131,38 @@ def _conclude(result: Result, folder: str, arguments: Namespace) -> int:
     if result.score_is_partial and has_champion and not result.interrupted:
         lines.append(PARTIAL)
 
-    env = _named_again("--env", arguments.env)
-    eval_env = _named_again("--eval-env", arguments.eval_env)
+    lines += _next_commands(result, folder, arguments, has_champion)
+    say(lines, result.summary() | {"out": folder}, arguments.json)
+    if result.interrupted:
+        return INTERRUPTED
+    doubt = result.caveat or (PARTIAL if result.score_is_partial else None)
+    return verdict(arguments.require, result.solved, result.score, doubt)
+
+
+def _next_commands(
+    result: Result, folder: str, arguments: Namespace, has_champion: bool
+) -> Iterator[str]:
+    given = vars(arguments)
+    env = _named_again("--env", given.get("env"))
+    eval_env = _named_again("--eval-env", given.get("eval_env"))
+    fitness = _named_again("--fitness", given.get("fitness"))
+    plugin = ["--plugin", arguments.plugin] if arguments.plugin else []
     if result.interrupted or not (result.solved or result.caveat):
         budget = [] if result.interrupted else _larger_budget(result, arguments)
-        lines.append(f"Go on:    {command_line('resume', folder, *env, *eval_env, *budget)}")
-    if has_champion:
+        code = [*env, *eval_env, *fitness, *plugin]
+        yield f"Go on:    {command_line('resume', folder, *code, *budget)}"
+    if has_champion and fitness:
+        if not plugin and registered_names():
+            plugin = ["--plugin", arguments.fitness.rpartition(":")[0]]
+        yield f"See it:   {command_line('report', folder, *plugin)}"
+    elif has_champion:
         # A champion remembers the task that judged it.
         trained_on = result.agent.environment
         if trained_on is not None and trained_on.replays_alone:
             env = []
         elif eval_env:
             env = ["--env", arguments.eval_env]
-        lines.append(f"Watch it: {command_line('watch', folder, *env)}")
-    say(lines, result.summary() | {"out": folder}, arguments.json)
-    if result.interrupted:
-        return INTERRUPTED
-    doubt = result.caveat or (PARTIAL if result.score_is_partial else None)
-    return verdict(arguments.require, result.solved, result.score, doubt)
+        yield f"Watch it: {command_line('watch', folder, *env, *plugin)}"
 
 
 def _named_again(flag: str, env: str | None) -> list[str]:

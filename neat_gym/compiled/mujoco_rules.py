@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numba
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.jit import c_function, fingerprint, inline
-from neat_gym.compiled.physics import inlined, runs_as_python
+from neat_gym._internal.jit import c_function, fingerprint, inline, inlined
+from neat_gym.compiled.physics import runs_as_python
 from neat_gym.compiled.pointers import Matrix, table_reader
 
 CONTROL, REWARD, OBSERVE = range(3)

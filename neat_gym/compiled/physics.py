@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.jit import JIT_IS_DISABLED, c_function, fingerprint, inline, kernel
+from neat_gym._internal.jit import JIT_IS_DISABLED, c_function, fingerprint, inline, inlined, kernel
 from neat_gym.compiled.pointers import call
 from neat_gym.network.dense_lanes import LANES, padded
 
@@ -66,12 +66,6 @@ class Rows(NamedTuple):
         observation = n_state + n_action
         reward = observation + n_observation
         return Rows(n_state, observation, reward, terminated=reward + 1, end=reward + 2)
-
-
-@functools.cache
-def inlined(function: Any) -> Any:
-    """`function` marked for inlining, even if the user has already given it to `numba.njit`."""
-    return inline(getattr(function, "py_func", function))
 
 
 @functools.cache

@@ -24,6 +24,7 @@ PAPER_DEFAULTS = {
 
 def population_from_version_1(state: State) -> State:
     """The same state as `Population.from_state` takes it. The argument is not changed."""
+    state = state | {"units": None, "users_code": [], "registered_activations": []}
     if state["preset"] is None:
         return state | {"search_name": "adaptive", "search": _adaptive_search(state["search"])}
     return state | {

@@ -1,30 +1,35 @@
 """Evolution by ask and tell, for any fitness."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neat_gym import activations
 from neat_gym._internal.arrays import Floats, nan_last
 from neat_gym._internal.limits import MAX_INPUTS, MAX_OUTPUTS
 from neat_gym._internal.storage import PathLike, State, read_state, unpacking, write_state
 from neat_gym.config import Config, resolve
 from neat_gym.errors import InputError, whole_number
+from neat_gym.evolution.custom import CustomSearch, Search
 from neat_gym.evolution.migration import population_from_version_1
+from neat_gym.evolution.operators import NO_OPERATORS, Operators
+from neat_gym.evolution.origin import fitted_genome, origin_for, units_for
 from neat_gym.evolution.registry import DEFAULT_SEARCH, SEARCHES
 from neat_gym.evolution.search import (
-    MAX_FIRST_SIZE,
     SPECIES_ROW,
     Candidates,
     Feedback,
+    PackedSearch,
     Request,
     SpeciesTable,
 )
-from neat_gym.genome import starters
-from neat_gym.genome.genes import Genomes, restore_genomes
+from neat_gym.genome.genes import Genomes, pack, restore_genomes
 from neat_gym.genome.genome import Genome
+from neat_gym.genome.units import Units
 from neat_gym.network.batch import Networks
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.network import Network
@@ -47,13 +52,33 @@ class Species:
     """The best that any member has had; None until the species has been evaluated."""
 
 
+class UsersCode(NamedTuple):
+    """The parts of a search that a user wrote. No file holds code, so loading needs them again."""
+
+    operators: Operators | None = None
+    search: Search | None = None
+
+    def names(self) -> list[str]:
+        if not isinstance(self.operators, Operators | None):
+            raise InputError(f"operators must be a neat_gym.Operators, got {self.operators!r}")
+        names = [f"the operator {name}" for name in (self.operators or NO_OPERATORS).given]
+        return (
+            names if self.search is None else [*names, f"the search {type(self.search).__name__}"]
+        )
+
+
+NO_USERS_CODE = UsersCode()
+
+
 class Population:
     """Call `ask` for networks, measure them, and `tell` their fitness; higher is better.
 
     Users call it for a fitness of their own, and `train` calls it for an environment's.
 
-    `start_from` is a network or genome to search around. The encodings `"hyperneat"` and `"fixed"`
-    need a `substrate`.
+    `start_from` is a network or genome to search around. If it has fewer inputs or outputs,
+    `new_inputs` and `new_outputs` list the positions of those that it lacks, by default the last.
+    `inputs_like` is a table of typical inputs, for columns that are not of about unit size. The
+    encodings `"hyperneat"` and `"fixed"` need a `substrate`.
     """
 
     def __init__(
@@ -64,7 +89,12 @@ class Population:
         seed: int | None = None,
         preset: str | None = None,
         config: Config | None = None,
+        operators: Operators | None = None,
+        search: Search | None = None,
         start_from: Network | Genome | None = None,
+        new_inputs: Sequence[int] | None = None,
+        new_outputs: Sequence[int] | None = None,
+        inputs_like: ArrayLike | None = None,
         encoding: str = "direct",
         substrate: Substrate | None = None,
     ) -> None:
@@ -74,8 +104,17 @@ class Population:
         resolve(preset, config)  # refuses a bad preset or config before the encoding reads them
         chosen = Encoding.checked(encoding, substrate, n_inputs, n_outputs)
         config = chosen.settings(preset, config or Config())
-        self._set_up(preset or DEFAULT_SEARCH, seed, preset, config, chosen)
-        self.search.start(self._origin(*chosen.genome_shape(n_inputs, n_outputs), start_from))
+        self._set_up(
+            preset or DEFAULT_SEARCH, seed, preset, config, chosen, UsersCode(operators, search)
+        )
+        shape = n_inputs, n_outputs
+        self._units = units_for(shape, inputs_like, self.config, chosen)
+        ancestor = None
+        if start_from is not None:
+            ancestor = fitted_genome(start_from, chosen, shape, new_inputs, new_outputs)
+        elif new_inputs is not None or new_outputs is not None:
+            raise InputError("new_inputs and new_outputs are for a start_from, and none is given")
+        self.search.start(origin_for(shape, ancestor, self.config, chosen, self._units))
         if substrate is not None:
             substrate.check_room(len(self))
 
@@ -86,14 +125,25 @@ class Population:
         preset: str | None,
         config: Config,
         encoding: Encoding,
+        users_code: UsersCode,
     ) -> None:
         """What a new population and a loaded one have in common."""
         self.preset = preset
         self.config = resolve(preset, config)
         self.encoding = encoding
         self.rng = np.random.default_rng(seed)
-        self.search_name = search_name
-        self.search = SEARCHES[search_name](self.config, self.rng)
+        self.users_code = users_code
+        self._code_names = users_code.names()
+        operators, search = users_code
+        self.search: PackedSearch
+        if search is None:
+            self.search_name = search_name
+            self.search = SEARCHES[search_name](self.config, self.rng, operators or NO_OPERATORS)
+        elif preset is not None or operators is not None:
+            raise InputError("a search of your own takes no preset and no operators")
+        else:
+            self.search_name = type(search).__name__
+            self.search = CustomSearch(search, self.config, self.rng)
         self.generation = 0
         self.evaluations = 0
         self._set_best(None, -np.inf)
@@ -103,40 +153,20 @@ class Population:
         stored_encoding = StoredEncoding.of(encoding)
         self._encoding_state = None if stored_encoding is None else stored_encoding.model_dump()
 
-    def _origin(
-        self, n_inputs: int, n_outputs: int, start_from: Network | Genome | None
-    ) -> starters.Origin:
-        """What the search starts from. Refuses a `start_from` that does not fit."""
-        substrate = self.encoding.substrate
-        size = self.config.population_size or MAX_FIRST_SIZE
-        if substrate and self.encoding.kind == "fixed":
-            starters.check_room(size, substrate.n_weights)
-        if start_from is None:
-            return starters.Origin(n_inputs, n_outputs, self.encoding.structure())
-        genome = start_from.genome if isinstance(start_from, Network) else start_from
-        if not isinstance(genome, Genome):
-            raise InputError(
-                f"start_from must be a network or a genome, got {type(genome).__name__}"
-            )
-        if isinstance(start_from, Network) and start_from.encoding.kind != self.encoding.kind:
-            raise InputError(
-                f"start_from is {start_from.encoding.kind!r}, not {self.encoding.kind!r}"
-            )
-        if (genome.n_inputs, genome.n_outputs) != (n_inputs, n_outputs):
-            raise InputError(
-                f"start_from has {genome.n_inputs} inputs and {genome.n_outputs} outputs, "
-                f"not {n_inputs} and {n_outputs}"
-            )
-        starters.check_room(size, genome.n_links)
-        genes = starters.renumbered(genome.packed)
-        return starters.Origin(n_inputs, n_outputs, genes, inherited=True)
-
     def ask(self) -> Networks:
         """This generation's networks, with their recurrent state cleared. The same until `tell`."""
+        networks = self._networks()
+        networks.reset()
+        return networks
+
+    def _networks(self) -> Networks:
         if self._asked is None:
-            self._asked = Networks(self.search.genomes, self.encoding)
-        self._asked.reset()
+            self._asked = Networks(self._in_raw_units(self.search.genomes), self.encoding)
         return self._asked
+
+    def _in_raw_units(self, genomes: Genomes) -> Genomes:
+        """Every genome that leaves the search goes through here."""
+        return genomes if self._units is None else self._units.to_raw(genomes)
 
     @property
     def whitens_inputs(self) -> bool:
@@ -172,11 +202,18 @@ class Population:
         fitness = nan_last(self._checked(feedback.fitness))
         fittest = int(fitness.argmax())
         if fitness[fittest] > self.best_fitness:
-            self._set_best(self.search.genomes.one(fittest), float(fitness[fittest]))
+            self._set_best(self._networks().genomes.one(fittest), float(fitness[fittest]))
+        self._asked = None
+        # The counts come after, since a user's code may raise and the user then tell again.
+        candidates = self.search.tell(feedback._replace(fitness=fitness))
         self.generation += 1
         self.evaluations += len(fitness)
-        self._asked = None
-        return self.search.tell(feedback._replace(fitness=fitness))
+        return candidates if self._units is None else self._candidates_in_raw_units(candidates)
+
+    def _candidates_in_raw_units(self, candidates: Candidates) -> Candidates:
+        shape = self.search.genomes.n_inputs, self.search.genomes.n_outputs
+        both = self._in_raw_units(pack([genome.genes for genome in candidates], *shape))
+        return Candidates(both.one(0), both.one(1))
 
     def start_over(self) -> None:
         """Say that higher fitness is not leading toward the goal. The default search restarts."""
@@ -211,7 +248,8 @@ class Population:
     @property
     def genomes(self) -> tuple[Genome, ...]:
         """The genomes behind `ask()`."""
-        return tuple(Genome(self.search.genomes.one(index)) for index in range(len(self)))
+        genomes = self._networks().genomes
+        return tuple(Genome(genomes.one(index)) for index in range(len(self)))
 
     @property
     def species(self) -> tuple[Species, ...]:
@@ -256,23 +294,31 @@ class Population:
             "best_fitness": self.best_fitness,
             "search_name": self.search_name,
             "search": self.search.state(),
+            "units": self._units and self._units.state(),
+            "users_code": self._code_names,
+            "registered_activations": activations.registered_names(),
         }
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: State, users_code: UsersCode = NO_USERS_CODE) -> Self:
         """A population that goes on exactly as the one that gave `state` would have."""
         search_name = state["search_name"]
-        if search_name not in SEARCHES:
+        _require_same_code(state["users_code"], users_code.names())
+        activations.note_names(state["registered_activations"])
+        if users_code.search is None and search_name not in SEARCHES:
             raise ValueError(f"there is no search named {search_name!r}")
         encoding = StoredEncoding(**state["encoding"]).encoding() if state["encoding"] else DIRECT
         population = cls.__new__(cls)
-        population._set_up(search_name, None, state["preset"], Config(**state["config"]), encoding)
+        config = Config(**state["config"])
+        population._set_up(search_name, None, state["preset"], config, encoding, users_code)
         population.rng.bit_generator.state = state["rng"]
         population.generation = state["generation"]
         population.evaluations = state["evaluations"]
         best = restore_genomes(state["best"]) if state["best"] else None
         population._set_best(best, state["best_fitness"])
         population.search.restore(state["search"])
+        units = state["units"]
+        population._units = units and Units.from_state(units, population.search.genomes)
         return population
 
     def save(self, path: PathLike) -> None:
@@ -280,8 +326,21 @@ class Population:
         write_state(path, "population", self.state())
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a file that `save` wrote, in this release or an earlier one."""
+    def load(
+        cls, path: PathLike, *, operators: Operators | None = None, search: Search | None = None
+    ) -> Self:
+        """Read a file that `save` wrote, in this release or an earlier one.
+
+        If the population had `operators` or a `search`, they must be given again.
+        """
         with unpacking(path):
             state = read_state(path, "population", from_version_1=population_from_version_1)
-            return cls.from_state(state)
+            return cls.from_state(state, UsersCode(operators, search))
+
+
+def _require_same_code(saved: list[str], given: list[str]) -> None:
+    if saved != given:
+        had, has = (" and ".join(names) or "no code of yours" for names in (saved, given))
+        raise InputError(
+            f"this was evolved with {had}, but is given {has}: pass the same operators= or search="
+        )

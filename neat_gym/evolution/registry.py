@@ -6,10 +6,11 @@ from numpy.random import Generator
 
 from neat_gym.config import Config
 from neat_gym.evolution.adaptive.search import AdaptiveSearch
+from neat_gym.evolution.operators import Operators
 from neat_gym.evolution.paper.search import PaperSearch
-from neat_gym.evolution.search import Search
+from neat_gym.evolution.search import PackedSearch
 
-SEARCHES: dict[str, Callable[[Config, Generator], Search]] = {
+SEARCHES: dict[str, Callable[[Config, Generator, Operators], PackedSearch]] = {
     "adaptive": AdaptiveSearch,
     "paper": PaperSearch,
 }

@@ -70,7 +70,7 @@ class Request(NamedTuple):
 class Candidates(NamedTuple):
     """The genomes that a search puts forward for champion. Each field holds one.
 
-    `Search.tell` returns them, and the trainer decides whether one becomes the champion.
+    `PackedSearch.tell` returns them, and the trainer decides whether one becomes the champion.
     """
 
     most_promising: Genomes
@@ -82,7 +82,7 @@ class Candidates(NamedTuple):
 class SpeciesTable(NamedTuple):
     """How a generation divides into species.
 
-    `Search.species_table` returns one, and `Population` shows it to users and to the trainer.
+    `PackedSearch.species_table` returns one, and `Population` shows it to users and to the trainer.
     """
 
     rows: Records
@@ -91,10 +91,11 @@ class SpeciesTable(NamedTuple):
     """For each genome, a position in `rows`."""
 
 
-class Search(Protocol):
+class PackedSearch(Protocol):
     """An algorithm that proposes a generation, is told its fitness, and proposes the next.
 
-    `Population` makes one from the table in `registry`, and is its only caller.
+    `Population` makes one from the table in `registry`, and is its only caller. It works on packed
+    arrays of genes; users write the simpler `Search`.
     """
 
     genomes: Genomes

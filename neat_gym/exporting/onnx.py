@@ -12,14 +12,16 @@ import numpy as np
 from onnx import ModelProto, helper
 
 from neat_gym._internal.arrays import Floats, Ints
-from neat_gym.activations import FUNCTIONS, SIGMOID_SLOPE, output_value, softsign
+from neat_gym.activations import CODES, N_WITHIN_ONE, SIGMOID_SLOPE, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.images import Blocks
 from neat_gym.agent.interface import Interface
 from neat_gym.agent.policy import CENTRE, FACTOR, STAND_IN, scaled_input
 from neat_gym.agent.spaces import Path, leaves, subscripts
+from neat_gym.errors import InputError
 from neat_gym.exporting.onnx_graph import Graph, Tensor
+from neat_gym.exporting.source import steps_of
 from neat_gym.genome.genome import Genome, Node
 
 OPSET = 17
@@ -175,8 +177,8 @@ def _network(graph: Graph, agent: Agent, inputs: Tensor) -> tuple[Tensor, Tensor
     for (_, activation, is_output), group in itertools.groupby(ordered, group_of):
         node_ids = [node.id for node in group]
         totals = _link_sums(graph, genome, node_ids, values, columns)
-        results = graph.apply(FUNCTIONS[activation], totals)
-        if is_output:
+        results = _activated(graph, activation, totals)
+        if is_output and CODES[activation] < N_WITHIN_ONE:
             results = graph.apply(output_value, results, activation == "sigmoid")
         values = graph.join(values, results)
         for node_id in node_ids:
@@ -189,6 +191,18 @@ def _network(graph: Graph, agent: Agent, inputs: Tensor) -> tuple[Tensor, Tensor
     if not remembered:
         return outputs, None
     return outputs, graph.gather(values, [columns[node_id, False] for node_id in remembered])
+
+
+def _activated(graph: Graph, activation: str, totals: Tensor) -> Tensor:
+    values = totals
+    for function in steps_of(activation):
+        try:
+            values = graph.apply(function, values)
+        except InputError as error:
+            raise InputError(f"the activation {activation!r} cannot be exported: {error}") from None
+    if not isinstance(values, Tensor):  # the function is a constant
+        return graph("Add", graph("Mul", totals, 0.0), float(values))
+    return values
 
 
 def _unsaturated_choices(

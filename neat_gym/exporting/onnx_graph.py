@@ -12,6 +12,7 @@ import builtins
 import operator
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -142,6 +143,8 @@ class Graph:
             return self(self._built_in[function], *map(_as_float, arguments))
         if function is power_of_two:  # ONNX cannot set a float's bits, but this power is exact
             return self("Pow", 2.0, *arguments)
+        if not isinstance(function, FunctionType):
+            raise _untranslatable(ast.Name(function.__name__))
         definition = syntax_of(function)
         parameters = [parameter.arg for parameter in definition.args.args]
         own = dict(zip(parameters, arguments, strict=True))

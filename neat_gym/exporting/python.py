@@ -13,13 +13,13 @@ import numpy as np
 from gymnasium import spaces
 
 from neat_gym._internal.maths import clip
-from neat_gym.activations import FUNCTIONS, output_value, softsign
+from neat_gym.activations import CODES, N_WITHIN_ONE, output_value, softsign
 from neat_gym.agent import actions
 from neat_gym.agent.agent import Agent
 from neat_gym.agent.masks import MASK_KEY, flat_mask
 from neat_gym.agent.policy import CENTRE, FACTOR, INPUT_LIMIT, STAND_IN
 from neat_gym.agent.spaces import subscripts
-from neat_gym.exporting.source import source_of, with_dependencies
+from neat_gym.exporting.source import source_of, steps_of, with_dependencies
 from neat_gym.genome.genome import Genome, Link
 
 TEMPLATE = '''"""A policy evolved with neat-gym.
@@ -251,8 +251,10 @@ def _graph_lines(call: Calls, genome: Genome) -> Iterator[str]:
     yield f"y = [0.0] * {genome.n_outputs}"
     for node in genome.nodes:
         terms = [_term(genome, link) for link in genome.incoming[node.id]]
-        value = call(FUNCTIONS[node.activation], call(add_up, _list(terms, TERMS_PER_LINE)))
-        if genome.is_output(node.id):
+        value = call(add_up, _list(terms, TERMS_PER_LINE))
+        for function in steps_of(node.activation):
+            value = call(function, value)
+        if genome.is_output(node.id) and CODES[node.activation] < N_WITHIN_ONE:
             value = call(output_value, value, f"from_sigmoid={node.activation == 'sigmoid'}")
         yield f"{_variable(genome, node.id)} = {value}"
     if genome.remembered:

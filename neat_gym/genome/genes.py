@@ -93,8 +93,11 @@ def restore_genomes(state: State) -> Genomes:
         raise ValueError("the genomes' sizes do not add up")
     if not _begin_with_outputs(genomes):
         raise ValueError("a genome lacks an output node")
-    if (genes["kind"] > DELAYED).any() or (genes["activation"] >= len(activations.NAMES)).any():
+    if (genes["kind"] > DELAYED).any():
         raise ValueError("a gene is of an unknown kind")
+    codes = genes["activation"]
+    for code in set(codes[codes >= len(activations.BUILT_IN)].tolist()):
+        activations.require_code(code)
     _check_numbering(genomes)
     return genomes
 

@@ -1,9 +1,9 @@
 """One genome as users see it and as files hold it."""
 
 import functools
-import graphlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import pydantic
@@ -13,7 +13,7 @@ from pydantic.dataclasses import dataclass
 from neat_gym._internal.arrays import Records
 from neat_gym._internal.limits import MAX_INNOVATION, MAX_INPUTS, MAX_OUTPUTS, MAX_WEIGHT
 from neat_gym._internal.storage import Schema
-from neat_gym.activations import NAMES, Activation
+from neat_gym.activations import CODES, NAMES, Activation
 from neat_gym.errors import InputError
 from neat_gym.genome.genes import (
     DELAYED,
@@ -25,7 +25,11 @@ from neat_gym.genome.genes import (
     restore_genomes,
 )
 from neat_gym.genome.link_table import LINK_ROW, ROW_BYTES, as_table
+from neat_gym.genome.soundness import check_links
 from neat_gym.genome.wiring import Wiring, decode, decode_with_order
+
+if TYPE_CHECKING:
+    from neat_gym.genome.editing import GenomeEditor
 
 Number = Annotated[int, Field(ge=0, le=MAX_INNOVATION)]
 SHARED_FIELDS = ("innovation", "source", "target", "weight", "enabled")
@@ -59,15 +63,51 @@ class Link:
 
 
 class Genome:
-    """A read-only genome, which users, plots and exporters get from `network.genome`.
+    """A read-only genome, from `network.genome` or `Genome.build`. `Network(genome)` runs it.
 
     `nodes`, `links` and their counts cover only the live genes: those that can affect an output.
     """
 
-    def __init__(self, packed: Genomes) -> None:
+    def __init__(self, packed: Genomes, names: Mapping[int, str] | None = None) -> None:
         self.packed = packed
         self.n_inputs = packed.n_inputs
         self.n_outputs = packed.n_outputs
+        self.names = names or {}
+        """Those that a user gave to hidden nodes, by id. Files and searches do not keep them."""
+
+    @staticmethod
+    def build(
+        n_inputs: int,
+        n_outputs: int,
+        links: Iterable[Sequence[Any]] = (),
+        activations: Mapping[str, str] | None = None,
+    ) -> Genome:
+        """A genome of links (source, target, weight), or (source, target, weight, "delayed").
+
+        The nodes are in0, in1 and so on, bias, and out0 and so on. Any other name is a hidden
+        node's. A node's activation is tanh, unless `activations` gives another for its name.
+        """
+        from neat_gym.genome.editing import built  # which imports this module
+
+        return built(n_inputs, n_outputs, links, activations or {})
+
+    def edit(self) -> GenomeEditor:
+        """A copy to change, whose `build` gives the new genome."""
+        from neat_gym.genome.editing import GenomeEditor
+
+        return GenomeEditor(self)
+
+    def name_of(self, node: int) -> str:
+        """What `edit` and formulas call the node with this id."""
+        if node <= self.n_inputs:
+            return "bias" if node == self.n_inputs else f"in{node}"
+        if self.is_output(node):
+            return f"out{node - self.n_inputs - 1}"
+        return self.names.get(node, f"h{node}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the wiring, whose addresses mean nothing in another process."""
+        return Genome, (self.packed, self.names)
 
     @functools.cached_property
     def wiring(self) -> Wiring:
@@ -204,7 +244,7 @@ class StoredGenome(Schema):
         nodes = genes[: len(self.nodes)]
         links = genes[len(self.nodes) :]
         nodes["innovation"] = [node.id for node in self.nodes]
-        nodes["activation"] = [NAMES.index(node.activation) for node in self.nodes]
+        nodes["activation"] = [CODES[node.activation] for node in self.nodes]
         nodes["kind"] = NODE
         nodes["enabled"] = True
         for field in SHARED_FIELDS:
@@ -215,28 +255,5 @@ class StoredGenome(Schema):
 
     @pydantic.model_validator(mode="after")
     def _is_a_network(self) -> Self:
-        self.genome()
-        self._check_no_link_is_repeated()
-        self._check_forward_links()
+        check_links(self.genome().packed)
         return self
-
-    def _check_no_link_is_repeated(self) -> None:
-        sources = self.links["source"].astype(np.int64)
-        targets = self.links["target"].astype(np.int64)
-        keys = np.sort(sources << 32 | targets << 1 | self.links["delayed"])
-        if (keys[1:] == keys[:-1]).any():
-            raise ValueError("two links join the same nodes")
-
-    def _check_forward_links(self) -> None:
-        """None may leave an output or form a cycle. Those from inputs can do neither."""
-        links = self.links[~self.links["delayed"] & (self.links["source"] > self.n_inputs)]
-        from_outputs = links["innovation"][links["source"] <= self.n_inputs + self.n_outputs]
-        if len(from_outputs):
-            raise ValueError(f"link {from_outputs[0]} leaves an output, so it must be delayed")
-        order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
-        for source, target in zip(links["source"].tolist(), links["target"].tolist(), strict=True):
-            order.add(target, source)
-        try:
-            order.prepare()
-        except graphlib.CycleError as error:
-            raise ValueError(f"forward links form a cycle through nodes {error.args[1]}") from None

@@ -59,7 +59,7 @@ class Innovations(NamedTuple):
         """This table if `additions` more fit, or else a larger copy. Kernels cannot grow one."""
         if self.used[0] + additions <= len(self.keys):
             return self
-        return Innovations.from_history(self.history, additions)
+        return Innovations.from_history(self.history, additions)._replace(forgotten=self.forgotten)
 
     def forget(self) -> None:
         """From now on, a change that was made before gets a new number."""

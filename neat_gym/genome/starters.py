@@ -21,7 +21,7 @@ RANDOM_LINK_SHARE = 0.5
 class Origin(NamedTuple):
     """What a search starts from: the genomes' shape, and perhaps a given genome.
 
-    `Population` passes one to `Search.start`.
+    `Population` passes one to `PackedSearch.start`.
     """
 
     n_inputs: int
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
 
 def activation_codes(config: Config) -> Ints:
     """The functions that nodes may take. Outputs start with the first."""
-    return np.array([activations.NAMES.index(name) for name in config.activations])
+    return np.array([activations.CODES[name] for name in config.activations])
 
 
 def begin_history(genes: Records) -> Innovations:
@@ -92,6 +92,16 @@ def fully_wired(
     sources = np.concatenate([sensors, first_hidden + hidden])
     targets = n_sensors + np.concatenate([fed_nodes, outputs])
     return wired(nodes, activation, sources, targets)
+
+
+def first_structure(
+    n_inputs: int, n_outputs: int, n_hidden: int, config: Config, count: int
+) -> Records:
+    """`fully_wired`, with the activations that the settings ask for."""
+    genes = fully_wired(n_inputs, n_outputs, n_hidden, activation_codes(config)[0], count)
+    if config.output_range is not None:
+        genes["activation"][:n_outputs] = activations.IDENTITY
+    return genes
 
 
 def renumbered(genomes: Genomes) -> Records:

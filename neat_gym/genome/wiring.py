@@ -12,7 +12,7 @@ import numpy as np
 
 from neat_gym._internal.arrays import Floats, Ints, Records
 from neat_gym._internal.jit import inline, kernel
-from neat_gym.activations import is_squashed
+from neat_gym.activations import N_INLINED, address_of, is_squashed
 from neat_gym.genome.genes import DELAYED, FORWARD, NODE, Genomes, genes_of
 
 NETWORK_RECORD = np.dtype(
@@ -25,6 +25,7 @@ NODE_RECORD = np.dtype(
         ("output", "?"),
         ("first_link", "u4"),
         ("end_link", "u4"),
+        ("function", "i8"),  # the activation's address, if kernels do not hold it
     ],
     align=True,
 )
@@ -105,7 +106,7 @@ def decode(genomes: Genomes) -> Wiring:
 
 def decode_with_order(genomes: Genomes) -> tuple[Wiring, Records]:
     """The wiring, and the positions of the last genome's live nodes in evaluation order."""
-    longest, highest_id, n_nodes, all_squashed = _measure(genomes)
+    longest, highest_id, n_nodes, all_squashed, highest_code = _measure(genomes)
     lists = np.empty((3, longest), np.int32)
     positions = np.empty(highest_id + 1, np.int32)
     walk = Walk(positions, np.empty(longest, VISIT), lists[0], lists[1], lists[2])
@@ -114,23 +115,34 @@ def decode_with_order(genomes: Genomes) -> tuple[Wiring, Records]:
     links = np.empty(len(genomes.genes) - n_nodes, LINK_RECORD)
     fields = (networks, nodes, links, genomes.n_inputs, genomes.n_outputs)
     most_hidden = _decode_all(genomes, walk, Wiring(*fields, 0, all_squashed))
+    if highest_code >= N_INLINED:
+        _add_addresses(nodes[: networks["end_node"][-1]])
     return Wiring(*fields, most_hidden, all_squashed), walk.order
 
 
+def _add_addresses(nodes: Records) -> None:
+    codes = nodes["activation"]
+    for code in np.unique(codes[codes >= N_INLINED]).tolist():
+        nodes["function"][codes == code] = address_of(code)
+
+
 @kernel
-def _measure(genomes: Genomes) -> tuple[int, int, int, bool]:
-    """The longest genome's length, the highest node id, the number of nodes, and `all_squashed`."""
+def _measure(genomes: Genomes) -> tuple[int, int, int, bool, int]:
+    """The longest genome's length, the highest node id, the number of nodes, `all_squashed`, and
+    the highest activation code."""
     longest = 0
     for index in range(len(genomes.offsets) - 1):
         longest = max(longest, genomes.offsets[index + 1] - genomes.offsets[index])
     highest_id = 0
     n_nodes = 0
     all_squashed = True
+    highest_code = 0
     for gene in genomes.genes:
         highest_id = max(highest_id, gene.innovation if gene.kind == NODE else 0)
         n_nodes += gene.kind == NODE
         all_squashed &= (gene.kind != NODE) | is_squashed(gene.activation)
-    return longest, highest_id, n_nodes, all_squashed
+        highest_code = max(highest_code, gene.activation)
+    return longest, highest_id, n_nodes, all_squashed, highest_code
 
 
 @inline

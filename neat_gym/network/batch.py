@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neat_gym._internal.arrays import Floats, Ints
+from neat_gym._internal.arrays import Bools, Floats, Ints
 from neat_gym._internal.jit import entry_point
 from neat_gym.genome.genes import Genomes
 from neat_gym.genome.genome import Genome
 from neat_gym.genome.wiring import Wiring
 from neat_gym.network.encodings import DIRECT, Encoding
 from neat_gym.network.evaluator import activate_one, activate_rows
+from neat_gym.network.mapping import checked_rows, map_rows
 from neat_gym.network.network import Network, checked_inputs
 
 
@@ -45,10 +46,13 @@ class Networks(Sequence[Network]):
     def wiring(self) -> Wiring:
         return self.encoding.decode(self.genomes)
 
-    def take(self, indices: Sequence[int] | Ints) -> Networks:
-        """A new batch of the networks at these indices."""
+    def take(self, indices: Sequence[int] | Ints | Bools) -> Networks:
+        """A new batch of the networks at these indices, or where a mask is true."""
+        chosen = np.asarray(indices) if len(indices) else np.empty(0, np.int64)
         # Indexing with NumPy checks the range, which the kernel behind `Genomes.take` does not.
-        checked = np.arange(len(self))[np.asarray(indices, np.int64)]
+        checked = np.arange(len(self))[chosen]
+        if checked.ndim != 1:
+            raise IndexError(f"networks are indexed by one flat list, got shape {chosen.shape}")
         return self.with_genomes(self.genomes.take(checked))
 
     def with_genomes(self, genomes: Genomes) -> Networks:
@@ -72,8 +76,10 @@ class Networks(Sequence[Network]):
     @overload
     def __getitem__(self, index: int) -> Network: ...
     @overload
-    def __getitem__(self, index: slice) -> Self: ...
-    def __getitem__(self, index: int | slice) -> Network | Networks:
+    def __getitem__(self, index: slice | list[int] | Ints | Bools) -> Self: ...
+    def __getitem__(self, index: Any) -> Network | Networks:
+        if isinstance(index, list | range) or (isinstance(index, np.ndarray) and index.ndim):
+            return self.take(index)
         try:
             place = range(len(self))[index]
         except IndexError:
@@ -105,10 +111,23 @@ class Networks(Sequence[Network]):
     def __call__(self, inputs: ArrayLike) -> Floats:
         rows = checked_inputs(inputs, (len(self), self.wiring.n_inputs))
         with self._lock:
-            if self._cells is None:
-                self._cells = np.zeros((len(self), self.wiring.n_rows))
-            activate_rows(self.wiring, rows, self._cells)
-            return self._cells[:, -self.wiring.n_outputs :].copy()
+            cells = self._own_cells()
+            activate_rows(self.wiring, rows, cells)
+            return cells[:, -self.wiring.n_outputs :].copy()
+
+    def map(self, rows: ArrayLike) -> Floats:
+        """Every network's outputs on every row, of shape (networks, rows, outputs).
+
+        They are exactly those of calls on each row in turn, memory included.
+        """
+        table = checked_rows(rows, self.wiring.n_inputs)
+        with self._lock:
+            return map_rows(self.wiring, table, self._own_cells())
+
+    def _own_cells(self) -> Floats:
+        if self._cells is None:
+            self._cells = np.zeros((len(self), self.wiring.n_rows))
+        return self._cells
 
     def reset(self) -> None:
         """Clear the recurrent state of the batch, and of each network taken from it."""

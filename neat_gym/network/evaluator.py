@@ -1,8 +1,8 @@
 """One step of one network: the reference that every other evaluator equals bit for bit."""
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.jit import as_int, helper, inline, kernel
-from neat_gym.activations import activation, as_output, softsign
+from neat_gym._internal.jit import as_int, call_scalar, helper, inline, kernel
+from neat_gym.activations import N_INLINED, activation, as_output, softsign
 from neat_gym.genome.wiring import Sheets, Wiring
 from neat_gym.network.scratch import SCRATCH_SIZE, scratch
 
@@ -74,7 +74,10 @@ def _activate_graph(wiring: Wiring, index: int, cells: Floats) -> None:
         total = 0.0
         for link in range(node.first_link, node.end_link):
             total += wiring.links[link].weight * cells[wiring.links[link].row]
-        value = activation(node.activation, total)
+        if node.activation < N_INLINED:
+            value = activation(node.activation, total)
+        else:
+            value = call_scalar(node.function, total)
         if node.output:
             value = as_output(node.activation, value)
             cells[first_output + node.row // 2 - wiring.n_inputs - 1] = value

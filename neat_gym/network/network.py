@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from neat_gym.genome.wiring import Wiring
 from neat_gym.network import shortcuts
 from neat_gym.network.encodings import DIRECT, Encoding, StoredEncoding
 from neat_gym.network.evaluator import activate_one
+from neat_gym.network.formula import Formula, checked_names
+from neat_gym.network.mapping import checked_rows, map_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,13 +47,21 @@ class StoredNetwork(Schema):
 
 
 class Network:
-    """One network: a callable from `n_inputs` numbers to `n_outputs` numbers in [-1, 1].
+    """One network: a callable from `n_inputs` numbers to `n_outputs` numbers.
 
-    Users get one from a population or a file, and `Agent` wraps one. Its delayed links keep their
-    values from one call to the next.
+    Users get one from a run, a population, a file or a genome, and `Agent` wraps one. Its delayed
+    links keep their values from one call to the next. Outputs are in [-1, 1], unless their
+    activation has no such bound.
     """
 
+    input_names: Sequence[str] = ()
+    output_names: Sequence[str] = ()
+    """For `formula`. A run's champion has those of its task."""
+
     def __init__(self, genome: Genome, encoding: Encoding = DIRECT) -> None:
+        if not isinstance(genome, Genome):
+            hint = ": call its build()" if hasattr(genome, "build") else ""
+            raise InputError(f"a network needs a Genome, got a {type(genome).__name__}{hint}")
         self.genome = genome
         self.encoding = encoding
         self._make_cells(self.wiring.n_inputs, self.wiring.n_outputs, self.wiring.n_rows)
@@ -85,6 +95,34 @@ class Network:
                 self._inputs[...] = checked_inputs(inputs, (self.n_inputs,))
             self._step()
             return self._outputs.copy()
+
+    def map(self, rows: ArrayLike) -> Floats:
+        """A row of outputs for each row of inputs: exactly those of a call on each in turn."""
+        table = checked_rows(rows, self.n_inputs)
+        with self._lock:
+            return map_rows(self.wiring, table, self._cells[None])[0]  # type: ignore[no-any-return]
+
+    def formula(
+        self,
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        *,
+        digits: int = 6,
+        scaling: Floats | None = None,
+    ) -> str:
+        """The live nodes as lines of Python, with weights to this many significant digits.
+
+        `inputs` and `outputs` are their names. `scaling` is an agent's, which comes first.
+        """
+        formula = Formula(
+            checked_names("in", self.input_names if inputs is None else inputs, self.n_inputs),
+            checked_names("out", self.output_names if outputs is None else outputs, self.n_outputs),
+            digits,
+        )
+        if scaling is not None:
+            formula.scale_inputs(*scaling[:2])
+        matrices = self.matrices
+        return formula.of_layers(matrices) if matrices else formula.of_graph(self.genome)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Rebuild on unpickling: the inputs and outputs must stay views of the cells."""

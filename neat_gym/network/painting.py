@@ -4,19 +4,16 @@ The CPPN's inputs are the source's coordinates, the target's, and their differen
 output for each layer of links, then one for each layer's biases, whose source is the origin.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from neat_gym._internal.arrays import Floats
-from neat_gym._internal.jit import as_int, helper, inline, kernel
-from neat_gym.activations import FUNCTIONS, as_output, switch
+from neat_gym._internal.jit import kernel
+from neat_gym.activations import SIGMOID, output_value
 from neat_gym.genome.wiring import Wiring
+from neat_gym.network.blocks import BLOCK, activate_block
 from neat_gym.substrate import Substrate
-
-QUERIES = 128
-"""Weights computed at a time: enough to fill the vectors, few enough for the first-level cache."""
 
 
 def cppn_shape(substrate: Substrate) -> tuple[int, int]:
@@ -24,7 +21,7 @@ def cppn_shape(substrate: Substrate) -> tuple[int, int]:
     return 3 * substrate.dimensions, len(substrate.blocks) * (1 + substrate.bias)
 
 
-class Block(NamedTuple):
+class WeightBlock(NamedTuple):
     """The weights from each of a set of sources to each of a set of targets.
 
     `paint` hands one to its kernel for each layer's links, and one for each layer's biases.
@@ -43,7 +40,7 @@ class Block(NamedTuple):
 def paint(cppns: Wiring, substrate: Substrate) -> Floats:
     """A row of weights for each CPPN."""
     weights = np.empty((len(cppns.networks), substrate.n_weights))
-    cells = np.zeros((cppns.n_rows, QUERIES))
+    cells = np.zeros((cppns.n_rows, BLOCK))
     origin = np.zeros((1, substrate.dimensions))
     first_weight = 0
     for layer, targets in enumerate(substrate.layers[1:]):
@@ -51,7 +48,7 @@ def paint(cppns: Wiring, substrate: Substrate) -> Floats:
         if substrate.bias:
             sources_by_output[len(substrate.blocks) + layer] = origin
         for output, sources in sources_by_output.items():
-            block = Block(
+            block = WeightBlock(
                 sources, targets, output, first_weight, substrate.threshold, substrate.max_weight
             )
             _paint(cppns, block, cells, weights)
@@ -59,45 +56,16 @@ def paint(cppns: Wiring, substrate: Substrate) -> Floats:
     return weights
 
 
-def _loop_over_queries(function: Callable[[float], float]) -> Callable[[Floats], None]:
-    @inline
-    def apply(values: Floats) -> None:
-        for query in range(QUERIES):
-            values[query] = function(values[query])
-
-    return apply
-
-
-# A loop for each function, because a loop that chose the function inside would not vectorise.
-_apply_activation = switch([_loop_over_queries(function) for function in FUNCTIONS.values()])
-
-
-@helper
-def _query(cppns: Wiring, index: int, cells: Floats) -> None:
-    """Step one CPPN as `activate` does, on a column of `cells` for each query."""
-    network = cppns.networks[index]
-    for node in cppns.nodes[network.first_node : network.end_node]:
-        values = cells[node.row]
-        for query in range(QUERIES):
-            values[query] = 0.0
-        for link in cppns.links[node.first_link : node.end_link]:
-            weight = link.weight
-            sources = cells[link.row]
-            for query in range(QUERIES):
-                values[query] += weight * sources[query]
-        _apply_activation(as_int(node.activation), values)
-
-
 @kernel
-def _paint(cppns: Wiring, block: Block, cells: Floats, weights: Floats) -> None:
+def _paint(cppns: Wiring, block: WeightBlock, cells: Floats, weights: Floats) -> None:
     n_targets, dimensions = block.targets.shape
     n_queries = len(block.sources) * n_targets
     slope = block.max_weight / (1.0 - block.threshold)
     output_row = 2 * (cppns.n_inputs + 1 + block.output)
     source = 0
     target = 0
-    for start in range(0, n_queries, QUERIES):
-        count = min(QUERIES, n_queries - start)
+    for start in range(0, n_queries, BLOCK):
+        count = min(BLOCK, n_queries - start)
         for query in range(count):
             for axis in range(dimensions):
                 source_position = block.sources[source, axis]
@@ -111,7 +79,7 @@ def _paint(cppns: Wiring, block: Block, cells: Floats, weights: Floats) -> None:
                 source += 1
                 target = 0
         for index in range(len(weights)):
-            _query(cppns, index, cells)
+            activate_block(cppns, index, cells)
             network = cppns.networks[index]
             output_code = 0
             for node in cppns.nodes[network.first_node : network.end_node]:
@@ -120,6 +88,6 @@ def _paint(cppns: Wiring, block: Block, cells: Floats, weights: Floats) -> None:
             values = cells[output_row]
             painted = weights[index][block.first_weight + start :]
             for query in range(count):
-                output = as_output(output_code, values[query])
+                output = output_value(values[query], output_code == SIGMOID)
                 strength = slope * max(abs(output) - block.threshold, 0.0)
                 painted[query] = strength if output >= 0.0 else -strength

@@ -22,8 +22,7 @@ EPISODES_BETWEEN_AUDITS = 32
 REFERENCE_SPACING = 4
 """A reference episode is added each time that the run has grown this many times longer."""
 WORKERS_DIFFER = (
-    "the environment behaves differently on a worker, which imports its modules afresh and has "
-    "globals of its own"
+    "behaves differently on a worker, which imports its modules afresh and has globals of its own"
 )
 
 
@@ -73,6 +72,7 @@ class AuditedPlayer:
         *,
         audits_here: bool,
         workers_required: bool,
+        noun: str,
     ) -> None:
         """`audits_here` is whether batches that were played in this process are audited too.
 
@@ -86,6 +86,7 @@ class AuditedPlayer:
         self._notify = notify
         self._audits_here = audits_here
         self._workers_required = workers_required
+        self._noun = noun
         self._workers_audited = False
         self.schedule = AuditSchedule()
 
@@ -183,10 +184,10 @@ class AuditedPlayer:
         """If no work would be lost, workers that the user asked for are worth an error."""
         if self._workers_required and not self._workers_audited and self._findings.repeatable:
             raise InputError(
-                f"{WORKERS_DIFFER}: make your edits inside a function that makes the environment, "
+                f"{self._noun} {WORKERS_DIFFER}: make your edits inside a function that makes it, "
                 "or use workers=1"
             )
-        self._notify(f"The run goes on without workers: {WORKERS_DIFFER}.")
+        self._notify(f"The run goes on without workers: {self._noun} {WORKERS_DIFFER}.")
         assert self._workers is not None
         self._workers.close()
         self._workers = None

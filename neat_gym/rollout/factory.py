@@ -28,6 +28,9 @@ EnvLike = str | EnvSpec | Callable[..., Env] | Env
 class EnvFactory:
     """Makes copies of one environment, here or, once pickled, on a worker."""
 
+    noun = "the environment"
+    """What messages call the user's code."""
+
     def __init__(self, env: EnvLike, keywords: Mapping[str, Any] | None = None) -> None:
         env = _spelled_out(env)
         self.keywords = _checked(keywords)
@@ -41,7 +44,7 @@ class EnvFactory:
                 raise InputError("keywords cannot change an environment that is already made")
             self._maker = lambda **_: env
         elif isinstance(env, str) and ".py:" in env:
-            self._maker = _from_file(*env.rsplit(":", 1))
+            self._maker = from_file(*env.rsplit(":", 1))
         elif isinstance(env, str):
             self._maker = loaded_spec(env)
         elif isinstance(env, EnvSpec):
@@ -77,6 +80,10 @@ class EnvFactory:
         if env is None:
             if trained is None:
                 raise InputError("this agent names no environment: give --env (env= in Python)")
+            if trained.is_fitness:
+                raise InputError(
+                    "this was evolved for a fitness function, so it has no environment to play in"
+                )
             if trained.id is None:
                 raise InputError(
                     "this was trained on a class or function, not on a Gymnasium id: "
@@ -221,7 +228,7 @@ def local_registrations() -> list[bytes]:
     return pickled
 
 
-def _from_file(file: str, name: str) -> Callable[..., Env]:
+def from_file(file: str, name: str) -> Callable[..., Env]:
     maker = run_file(file).get(name)
     if not callable(maker):
         raise InputError(f"{file} has no class or function named {name!r}")

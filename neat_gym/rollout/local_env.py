@@ -52,7 +52,7 @@ class LocalEnv:
     @contextlib.contextmanager
     def running(self, exclusive: bool = True, patience: float | None = None) -> Iterator[None]:
         """Run the environment's code: `isolated`, and with the watchdog waiting for its answers."""
-        with self.meter.waiting("the environment", patience), isolated(exclusive):
+        with self.meter.waiting(self._factory.noun, patience), isolated(exclusive):
             yield
 
     def renew(self, seed: int = USUAL_SEED) -> None:

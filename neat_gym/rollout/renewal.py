@@ -44,6 +44,8 @@ class Findings:
     """Whether threads of this process have been seen to draw from `random` or `np.random`."""
     has_drifted: bool = False
     """Whether playing has changed the task in a way that no new environment undoes."""
+    is_noisy: bool = False
+    """Whether a fitness function has given one network two values."""
 
     def renew_at_least(self, renewal: Renewal, notify: Notify) -> None:
         if renewal == Renewal.EACH_BATCH > self.renewal:

@@ -48,6 +48,12 @@ class Simulator:
     as a user would, in this process and in a newly made environment.
     """
 
+    has_observations = True
+    may_prove_noisy = False
+    """Whether being deterministic is only a guess, which the run must keep checking."""
+    plays_together = False
+    """Whether a return may depend on the other networks of its batch."""
+
     def __init__(
         self,
         factory: EnvFactory,
@@ -114,6 +120,7 @@ class Simulator:
             self.notify,
             audits_here=compiled is None and local.can_renew,
             workers_required=workers is not None or executor is not None,
+            noun=self.factory.noun,
         )
         is_audited = self._needs_checks or executor is not None
         self.fast: Player = self._audited if is_audited else here
@@ -135,6 +142,15 @@ class Simulator:
         )
         self._cleanup.callback(chosen.close)
         return chosen
+
+    def is_deterministic(self, has_memory: bool) -> bool:
+        """Memory that a task has no use for could still make the order of its cases matter.
+
+        A task that itself asks for synchronous networks has allowed for that.
+        """
+        task = self.info.task
+        expects_no_memory = task.needs_memory is False and not task.paper.synchronous
+        return task.deterministic and not (has_memory and expects_no_memory)
 
     def add_reference(self, network: Networks, scaling: Floats, step_limit: int) -> None:
         """Record how the task behaves now, and find out whether it keeps state."""

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import cloudpickle
 import gymnasium as gym
 
+from neat_gym import activations
 from neat_gym._internal.processes import at_worker_exit, worker_flags, worker_meter
 from neat_gym.rollout.approximating import with_approximation
 from neat_gym.rollout.compiled_players import compiled_player
 from neat_gym.rollout.episodes import Episodes, Played, Player
+from neat_gym.rollout.fitness import FitnessPlayer, FitnessTask
 from neat_gym.rollout.gym_player import GymPlayer
 from neat_gym.rollout.local_env import LocalEnv
 from neat_gym.rollout.renewal import Findings, RenewingPlayer
@@ -36,6 +38,7 @@ class WorkerSpec(NamedTuple):
     pickled_factory: bytes
     pickled_interface: bytes
     pickled_registrations: list[bytes]
+    pickled_activations: bytes
     compiled: bool
     parent: tuple[int, str]
     """Its `this_process()`."""
@@ -50,16 +53,22 @@ class _OpenEnv:
         self.id = secrets.token_hex(8)
         for registration in map(cloudpickle.loads, spec.pickled_registrations):
             gym.registry.setdefault(registration.id, registration)
+        if not self._in_parent:
+            activations.register_all(cloudpickle.loads(spec.pickled_activations))
         self.local = LocalEnv(cloudpickle.loads(spec.pickled_factory), meter=worker_meter)
         interface = cloudpickle.loads(spec.pickled_interface)
-        self._gym_player = GymPlayer(self.local, interface, for_search=True)
-        self._player: Player = self._gym_player
+        self._plain_player = (
+            FitnessPlayer(self.local)
+            if isinstance(self.local.env, FitnessTask)
+            else GymPlayer(self.local, interface, for_search=True)
+        )
+        self._player: Player = self._plain_player
         compiled = compiled_form(self.local.env) if spec.compiled else None
         if compiled is not None:
             self._player, _ = with_approximation(compiled_player(self.local, compiled))
 
     def play(self, episodes: Episodes, findings: Findings) -> Played:
-        self._gym_player.exclusive = findings.draws_globally or not self._in_parent
+        self._plain_player.exclusive = findings.draws_globally or not self._in_parent
         return RenewingPlayer(self._player, self.local, findings).play(episodes)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import cloudpickle
 
+from neat_gym import activations
 from neat_gym._internal.meter import PATIENCE, BudgetSpent, is_done_soon
 from neat_gym._internal.processes import N_FLAGS, pool_flags, pool_steps, process_pool, stop_pool
 from neat_gym._internal.worker_process import POLL_SECONDS
@@ -48,13 +49,14 @@ def worker_spec(factory: EnvFactory, interface: Interface, compiled: bool) -> wo
         pickled = cloudpickle.dumps(factory)
     except Exception as error:
         raise InputError(
-            f"the environment cannot be sent to workers ({error}): use workers=1"
+            f"{factory.noun} cannot be sent to workers ({error}): use workers=1"
         ) from error
     return worker.WorkerSpec(
         secrets.token_hex(8),
         pickled,
         cloudpickle.dumps(interface),
         local_registrations(),
+        cloudpickle.dumps(activations.registered()),
         compiled,
         worker.this_process(),
     )

@@ -22,7 +22,7 @@ class StudyVersion:
         self.digest = f"{_hash(__version__.encode() + file.read_bytes())} {sorted(options)}"
         values = [value for _, value in options]
         for condition in study.conditions:
-            values += [condition.env, *condition.options.values()]
+            values += [condition.env, condition.fitness, *condition.options.values()]
         self.imported_files = imported_files(file, values)
         self.imports = sorted((path.name, _hash(path.read_bytes())) for path in self.imported_files)
 

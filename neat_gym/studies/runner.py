@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import NamedTuple
 
+from neat_gym import activations
 from neat_gym._internal.meter import POLL_SECONDS
 from neat_gym._internal.processes import process_pool, stop_pool
 from neat_gym.studies.study import Condition, Row
@@ -39,8 +40,9 @@ def finished_runs(todo: list[Job], workers: int) -> Generator[tuple[Job, Row]]:
             yield job, job.run()
         return
     pool = process_pool(min(workers, len(todo)))
+    registered = activations.registered()
     try:
-        futures = {pool.submit(job.run): job for job in todo}
+        futures = {pool.submit(_run_on_worker, job, registered): job for job in todo}
         # They start in order, so only the first few can be running.
         while futures:
             running = itertools.islice(futures, workers)
@@ -48,3 +50,8 @@ def finished_runs(todo: list[Job], workers: int) -> Generator[tuple[Job, Row]]:
                 yield futures.pop(future), future.result()
     finally:
         stop_pool(pool)
+
+
+def _run_on_worker(job: Job, registered: dict[str, activations.Function]) -> Row:
+    activations.register_all(registered)
+    return job.run()

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from neat_gym.errors import InputError, nearest, whole_number
 from neat_gym.rollout.factory import EnvLike, signature_of
+from neat_gym.rollout.fitness import FitnessLike
 from neat_gym.training.api import train
+from neat_gym.training.evolving import evolve
 from neat_gym.training.result import Result
 
 if TYPE_CHECKING:
@@ -43,7 +45,7 @@ COLUMNS = (
 
 
 class Condition:
-    """One line of the table: `train(env, **options)` for each seed.
+    """One line of the table: `train(env, **options)` for each seed, or with `fitness=`, `evolve`.
     A study lists these in `conditions`, and the runner calls `row` for each seed.
 
     `measure` adds to a run's row. For anything `train` cannot do, `run` replaces it: it takes a
@@ -55,19 +57,23 @@ class Condition:
         name: str,
         env: EnvLike | None = None,
         *,
+        fitness: FitnessLike | None = None,
         runs: int = 20,
         published: str = "",
         measure: Callable[[Result], Row] | None = None,
         run: Callable[..., Row] | None = None,
         **options: Any,
     ) -> None:
-        if (env is None) == (run is None):
-            raise InputError(f"the condition {name!r} needs either an environment or run=")
+        if [env, fitness, run].count(None) != 2:
+            raise InputError(
+                f"the condition {name!r} needs one of an environment, fitness= or run="
+            )
         reserved = sorted(options.keys() & SET_BY_THE_STUDY)
         if reserved:
             raise InputError(f"the condition {name!r} may not set {reserved[0]}: the study does")
         self.name = name
         self.env = env
+        self.fitness = fitness
         self.runs = whole_number("runs", runs, 1)
         self.published = published
         self.measure = measure
@@ -76,10 +82,12 @@ class Condition:
         self._check_option_names(options)
 
     def _check_option_names(self, options: Mapping[str, Any]) -> None:
-        parameters = signature_of(self.run or train).parameters
+        parameters = signature_of(
+            self.run or (train if self.fitness is None else evolve)
+        ).parameters
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return
-        known = parameters.keys() - SET_BY_THE_STUDY - {"env"}
+        known = parameters.keys() - SET_BY_THE_STUDY - {"env", "fitness"}
         unknown = sorted(options.keys() - known)
         if unknown:
             raise InputError(
@@ -97,8 +105,11 @@ class Condition:
         """Do one run, and return its results."""
         if self.run is not None:
             return self._require_dict("run", self.run(seed, **self.options))
-        assert self.env is not None
-        result = train_once(self.env, seed, **self.options)
+        if self.fitness is not None:
+            result = _finished(evolve(self.fitness, seed=seed, workers=1, **self.options))
+        else:
+            assert self.env is not None
+            result = train_once(self.env, seed, **self.options)
         extra = self._require_dict("measure", self.measure(result)) if self.measure else {}
         return row_of(result) | extra
 
@@ -109,8 +120,12 @@ class Condition:
 
 
 def train_once(env: EnvLike, seed: int, **options: Any) -> Result:
-    """`train` on one core. An interrupted run raises, so that it is not recorded as finished."""
-    result = train(env, seed=seed, workers=1, **options)
+    """`train` on one core."""
+    return _finished(train(env, seed=seed, workers=1, **options))
+
+
+def _finished(result: Result) -> Result:
+    """An interrupted run raises, so that it is not recorded as finished."""
     if result.interrupted:
         raise KeyboardInterrupt
     return result

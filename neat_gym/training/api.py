@@ -1,33 +1,31 @@
 """`train` and `resume`."""
 
-import contextlib
-import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from neat_gym._internal.meter import BudgetSpent, Meter
-from neat_gym._internal.storage import PathLike, locked, unpacking
-from neat_gym._internal.watchdog import Watchdog
-from neat_gym.agent.agent import Agent
+from neat_gym._internal.storage import PathLike, unpacking
 from neat_gym.agent.champion_file import StoredInterface, TrainedOn
 from neat_gym.agent.interface import Interface
-from neat_gym.agent.loading import as_agent
+from neat_gym.agent.spaces import RawOutputs
 from neat_gym.config import Config, resolve
-from neat_gym.errors import InputError, whole_number
+from neat_gym.errors import InputError
+from neat_gym.evolution.custom import Search
+from neat_gym.evolution.operators import Operators
+from neat_gym.evolution.population import UsersCode
 from neat_gym.rollout.factory import EnvFactory, EnvLike
-from neat_gym.rollout.simulator import WARNINGS_ONLY, Notes
+from neat_gym.rollout.fitness import FitnessFactory, FitnessLike
 from neat_gym.substrate import Substrate
-from neat_gym.training.budget import Budget, real_number
-from neat_gym.training.ending import stuck_in
-from neat_gym.training.evaluation import MAX_EPISODES
-from neat_gym.training.folder import CHECKPOINT, RunFolder, existing_run
+from neat_gym.training.ancestor import StartFrom, fitted_ancestor, loaded
+from neat_gym.training.budget import Budget
+from neat_gym.training.folder import CHECKPOINT, existing_run
 from neat_gym.training.goal import why_no_goal
-from neat_gym.training.loop import Callback, TrainingLoop
+from neat_gym.training.loop import Callback
 from neat_gym.training.result import Result
 from neat_gym.training.resuming import reconcile
 from neat_gym.training.run import Run
 from neat_gym.training.scorer import SCORED_EPISODES
+from neat_gym.training.session import Aims, Session, given_or_drawn
 from neat_gym.training.setup import first_population
 from neat_gym.training.simulators import describe_interface, open_simulators
 
@@ -41,6 +39,8 @@ def train(
     seed: int | None = None,
     preset: str | None = None,
     config: Config | None = None,
+    operators: Operators | None = None,
+    search: Search | None = None,
     encoding: str | None = None,
     substrate: Substrate | None = None,
     env_args: Mapping[str, Any] | None = None,
@@ -55,7 +55,9 @@ def train(
     executor: Executor | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
-    start_from: Agent | PathLike | None = None,
+    start_from: StartFrom | None = None,
+    new_inputs: Sequence[int] | None = None,
+    new_outputs: Sequence[int] | None = None,
     progress: bool = False,
     callback: Callback | None = None,
 ) -> Result:
@@ -66,6 +68,8 @@ def train(
         seed: Fixes the whole run. By default one is drawn, and reported in the result.
         preset: `"paper"` for the 2002 algorithm; by default, the adaptive search.
         config: Settings that override the preset's.
+        operators: Your own selection, mutation, crossover or distance.
+        search: Your own search, in place of both of ours.
         encoding: `"direct"` (the default), `"hyperneat"` or `"fixed"`.
         substrate: For the last two. By default the task's, or else one derived from the spaces.
         env_args: Keywords for making the environment.
@@ -83,56 +87,60 @@ def train(
         executor: A `concurrent.futures.Executor` or Dask client on which to play the episodes.
         out: A folder for the champion, the history and a checkpoint that `resume` goes on from.
         overwrite: Whether a run already in `out` may be replaced.
-        start_from: An agent, champion file or run folder to search around.
+        start_from: An agent, network, genome, champion file or run folder to search around.
+        new_inputs: The positions of the inputs that `start_from` lacks. By default they are last.
+        new_outputs: The same, for outputs.
         progress: Whether to show progress on standard error.
         callback: Gets each generation's record, and stops the run by returning True.
 
     Ctrl-C during the search does not raise: the result has what was reached, and
     `interrupted` set.
     """
-    budget = Budget(max_evaluations, max_steps, max_seconds)
-    target = None if target is None else real_number("target", target)
-    seed = secrets.randbits(31) if seed is None else whole_number("seed", seed, 0)
-    score_episodes = _checked_episodes(score_episodes) or SCORED_EPISODES
+    aims = Aims.checked(Budget(max_evaluations, max_steps, max_seconds), target, score_episodes)
+    seed = given_or_drawn(seed)
     if eval_env is None and eval_env_args:
         raise InputError("eval_env_args are for an eval_env, and none is given")
-    meter = Meter()
-    ancestor = None if start_from is None else as_agent(start_from)
-    with contextlib.ExitStack() as stack:
-        callbacks, notes = _listeners(stack, meter, progress, callback)
-        starting = stack.enter_context(contextlib.ExitStack())
-        starting.enter_context(_starting(meter, budget))
+    if start_from is None and (new_inputs is not None or new_outputs is not None):
+        raise InputError("new_inputs and new_outputs are for a start_from, and none is given")
+    with Session(aims.budget, progress, callback) as session:
         factory = EnvFactory(env, env_args)
         eval_factory = None if eval_env is None else EnvFactory(eval_env, eval_env_args)
+        agent = None if start_from is None else loaded(start_from)
         like = None
-        if ancestor is not None:
-            like = Interface.for_training(ancestor.spaces, ancestor.interface.image_blocks)
+        if agent is not None and not isinstance(agent.action_space, RawOutputs):
+            like = Interface.for_training(agent.spaces, agent.interface.image_blocks)
         # A substrate that the user gives has a node for every pixel.
         reduce_images = resolve(preset, config).reduce_images and substrate is None
         simulator, judge = open_simulators(
-            stack, factory, eval_factory, workers, executor, like, notes, meter, reduce_images
+            session, factory, eval_factory, workers, executor, like, reduce_images
         )
         describe_interface(simulator)
-        if ancestor is not None:
-            ancestor = ancestor.fitted_to(simulator.env, factory.is_that(ancestor.environment))
+        ancestor = fitted_ancestor(agent, simulator, new_inputs, new_outputs) if agent else None
         population = first_population(
-            simulator.info, seed, preset, config, ancestor, encoding, substrate
+            simulator.info,
+            seed,
+            preset,
+            config,
+            ancestor.network if ancestor else None,
+            encoding,
+            substrate,
+            UsersCode(operators, search),
         )
-        run = Run(simulator, judge, population, seed, budget, target, score_episodes)
+        episodes = aims.score_episodes or SCORED_EPISODES
+        run = Run(simulator, judge, population, seed, aims.budget, aims.target, episodes)
         if ancestor is not None:
-            run.inherit(ancestor)
-        folder = None
-        if out is not None:
-            folder = RunFolder(stack.enter_context(locked(out)))
-            folder.claim(overwrite)
+            run.inherit(ancestor.champion, ancestor.scaling)
+        folder = session.new_folder(out, overwrite)
         _explain_lost_goal(run)
-        starting.close()
-        return TrainingLoop(run, folder, []).train(callbacks)
+        return session.train(run, folder, [])
 
 
 def resume(
     path: PathLike,
     *,
+    fitness: FitnessLike | None = None,
+    operators: Operators | None = None,
+    search: Search | None = None,
     env: EnvLike | None = None,
     env_args: Mapping[str, Any] | None = None,
     eval_env: EnvLike | None = None,
@@ -153,56 +161,48 @@ def resume(
     afresh, and the run goes on from there.
 
     Budgets are totals over the whole run. Those not given, and the target, stay as they were.
-    `env` and any `eval_env` are needed unless they were plain Gymnasium ids. The rest is as for
-    `train`.
+    No file holds code. So `env` and any `eval_env` are needed unless they were plain Gymnasium ids,
+    and so are any `fitness`, `operators` and `search`. The rest is as for `train`.
     """
-    budget = Budget(max_evaluations, max_steps, max_seconds)
-    target = None if target is None else real_number("target", target)
-    score_episodes = _checked_episodes(score_episodes)
-    meter = Meter()
-    with contextlib.ExitStack() as stack:
-        callbacks, notes = _listeners(stack, meter, progress, callback)
-        starting = stack.enter_context(contextlib.ExitStack())
-        starting.enter_context(_starting(meter, budget))
-        folder = RunFolder(stack.enter_context(locked(existing_run(path))))
+    aims = Aims.checked(Budget(max_evaluations, max_steps, max_seconds), target, score_episodes)
+    with Session(aims.budget, progress, callback) as session:
+        folder = session.locked_folder(existing_run(path))
         state = folder.read_checkpoint()
         with unpacking(folder.path / CHECKPOINT):
             trained = TrainedOn(**state["environment"])
             judged = state["eval_environment"] and TrainedOn(**state["eval_environment"])
             interface = StoredInterface(**state["interface"]).interface()
-        factory = _recalled(trained, env, env_args, "env")
+        if trained.is_fitness:
+            factory = _recalled_fitness(trained, fitness, has_env=env is not None or bool(env_args))
+        elif fitness is not None:
+            raise InputError(f"this run is of {trained.name}, and takes no fitness function")
+        else:
+            factory = _recalled(trained, env, env_args, "env")
         eval_factory = None
         if judged is not None:
             eval_factory = _recalled(judged, eval_env, eval_env_args, "eval_env")
         elif eval_env is not None or eval_env_args:
             raise InputError(f"this run has no eval_env. {HOW_TO_CHANGE}")
         simulator, judge = open_simulators(
-            stack, factory, eval_factory, workers, executor, interface, notes, meter
+            session, factory, eval_factory, workers, executor, interface
         )
         with unpacking(folder.path / CHECKPOINT):
-            run = Run.from_state(simulator, judge, state)
-        _explain_lost_goal(run, target)
-        run.extend_budget(budget)
-        reconcile(run, target, score_episodes)
-        history = folder.history_until(run.search.generation)
-        starting.close()
-        return TrainingLoop(run, folder, history).train(callbacks)
+            run = Run.from_state(simulator, judge, state, UsersCode(operators, search))
+        _explain_lost_goal(run, aims.target)
+        run.extend_budget(aims.budget)
+        reconcile(run, aims.target, aims.score_episodes)
+        return session.train(run, folder, folder.history_until(run.search.generation))
 
 
-@contextlib.contextmanager
-def _starting(meter: Meter, budget: Budget) -> Iterator[None]:
-    """What comes before the loop cannot be cut short, but it must not hang past the budget."""
-    meter.max_seconds = budget.whole.seconds
-    try:
-        with meter.not_enforcing():
-            yield
-    except BudgetSpent as spent:
-        stuck = stuck_in(spent)
-        raise InputError(f"max_seconds ran out before the run could begin. {stuck}") from None
-
-
-def _checked_episodes(count: int | None) -> int | None:
-    return None if count is None else whole_number("score_episodes", count, 1, MAX_EPISODES)
+def _recalled_fitness(trained: TrainedOn, fitness: FitnessLike | None, has_env: bool) -> EnvFactory:
+    """Its name may have changed. Replays show whether it is still the same function."""
+    if fitness is None or has_env:
+        raise InputError(
+            f"this run is of the fitness function {trained.name}, and takes no environment: "
+            "name the function again with --fitness (fitness= in Python)"
+        )
+    keywords: dict[str, Any] = trained.keywords
+    return FitnessFactory(fitness, **keywords)
 
 
 def _recalled(
@@ -225,23 +225,3 @@ def _explain_lost_goal(run: Run, new_target: float | None = None) -> None:
     reason = why_no_goal(run.judge.info, run.goal)
     if reason and new_target is None:
         run.simulator.notify(reason)
-
-
-def _listeners(
-    stack: contextlib.ExitStack, meter: Meter, progress: bool, callback: Callback | None
-) -> tuple[list[Callback], Notes]:
-    """Who gets each generation's record, and where notes go: among the progress, or as warnings.
-
-    It also starts the watchdog, which speaks through the same two.
-    """
-    if not (callback is None or callable(callback)):
-        raise InputError(f"callback must be a function, got {callback!r}")
-    callbacks = [] if callback is None else [callback]
-    if not progress:
-        stack.enter_context(Watchdog(meter, WARNINGS_ONLY.warn, on_tick=lambda: None))
-        return callbacks, WARNINGS_ONLY
-    from neat_gym.training.progress import progress_display  # rich is slow to import
-
-    display = stack.enter_context(progress_display(meter))
-    stack.enter_context(Watchdog(meter, display.say, display.tick))
-    return [display.update, *callbacks], Notes(warn=display.say, inform=display.say)

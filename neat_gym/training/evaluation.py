@@ -15,7 +15,6 @@ from neat_gym.rollout.factory import EnvFactory, EnvLike
 from neat_gym.rollout.simulator import Simulator
 from neat_gym.training.champion import deviation_of, mean_of
 from neat_gym.training.goal import choose_goal, why_no_goal
-from neat_gym.training.run import is_deterministic
 from neat_gym.training.scorer import DRIFTED, StepLimit, play_whole
 from neat_gym.training.trials import Check, check_every_part
 
@@ -75,7 +74,7 @@ def evaluate(
         network = Networks.of(agent.network)
         limit = StepLimit(info.step_limit or fallback_limit, is_chosen)
         target = trained.target if trained and same_task else None
-        deterministic = is_deterministic(info, agent.genome.recurrent)
+        deterministic = simulator.is_deterministic(agent.genome.recurrent)
         goal = choose_goal(info, target, deterministic, limit.steps)
 
         player = simulator.exact

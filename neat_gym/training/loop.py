@@ -29,7 +29,7 @@ GENERATIONS_WITHOUT_FITNESS = 5
 class TrainingLoop:
     """Drives a run until it ends, saving it often. It is safe to interrupt anywhere.
 
-    `train` and `resume` each make one.
+    `Session` makes one for each call of `train`, `evolve` or `resume`.
     """
 
     def __init__(self, run: Run, folder: RunFolder | None, history: list[HistoryEntry]) -> None:
@@ -103,6 +103,7 @@ class TrainingLoop:
         networks = search.ask()
         feedback = run.measurer.measure(networks, scaling, search.generation, search.request())
         measuring = run.spent() - before
+        feedback = run.look_for_noise(networks, feedback)
         candidates = search.advance(feedback)
         generation = Generation(
             networks, scaling, feedback.fitness, candidates, is_approximate, feedback.shortened
@@ -128,20 +129,23 @@ class TrainingLoop:
         if not record["nan_fitness"]:
             return
         run = self.run
+        noun = run.simulator.factory.noun
         is_hopeless = len(self._history) >= GENERATIONS_WITHOUT_FITNESS and not any(
             np.isfinite(earlier["best"]) for earlier, _ in self._history
         )
         episode = run.generation_player.episode_without_return()
         if is_hopeless and episode is not None:
-            with self._meter.not_enforcing():
-                cause = diagnose(run.simulator, episode).cause
+            cause = f"{noun} returns NaN or infinity"
+            if run.simulator.has_observations:
+                with self._meter.not_enforcing():
+                    cause = diagnose(run.simulator, episode).cause
             raise InputError(
                 f"no genome has had a fitness in {len(self._history)} generations: {cause}"
             )
         if not self._warned_of_nan:
             self._warned_of_nan = True
             run.simulator.notify(
-                "The environment gave NaN or an infinite return. Such episodes rank last."
+                f"{noun.capitalize()} gave NaN or an infinite return. Such episodes rank last."
             )
 
     def _keep_whole_generation(self) -> None:
@@ -150,7 +154,8 @@ class TrainingLoop:
     def _undo_partial_generation(self) -> None:
         state, length = self._whole_state
         run = self.run
-        self.run = Run.from_state(run.simulator, run.judge, state | run.identity())
+        state = state | run.identity()
+        self.run = Run.from_state(run.simulator, run.judge, state, run.search.users_code)
         del self._history[length:]
 
     def _abandon_generation(self) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from neat_gym.agent.agent import Agent
 from neat_gym.evolution.population import Population
+from neat_gym.network.network import Network
 
 Record = dict[str, Any]
 """One generation, flat. docs/training.md lists the keys."""
@@ -14,7 +15,7 @@ HistoryEntry = tuple[Record, dict[int, int]]
 
 @dataclass(frozen=True)
 class Result:
-    """The champion, its score and the run's history. `train` and `resume` return one."""
+    """The champion, its score and the run's history. `train`, `evolve` and `resume` return one."""
 
     agent: Agent
     solved: bool
@@ -51,6 +52,11 @@ class Result:
     history: list[Record] = field(repr=False)
     species_history: list[dict[int, int]] = field(repr=False)
     """For each generation, the size of each species by its id."""
+
+    @property
+    def network(self) -> Network:
+        """The champion's. After `train` it reads scaled observations, so act through `agent`."""
+        return self.agent.network
 
     def summary(self) -> dict[str, Any]:
         """The fields that are plain data."""

@@ -9,8 +9,8 @@ from neat_gym.training.run import Run
 from neat_gym.training.selector import HEATS
 
 CHANGED = (
-    "Stored episodes play differently in this environment, so the champion is scored afresh, "
-    "and the search forgets its old fitness."
+    "Stored episodes play differently now, so the champion is scored afresh, and the search "
+    "forgets its old fitness."
 )
 
 

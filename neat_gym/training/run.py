@@ -14,7 +14,11 @@ from neat_gym.agent.interface import Interface
 from neat_gym.agent.policy import with_stand_ins
 from neat_gym.config import Config
 from neat_gym.errors import InputError
-from neat_gym.evolution.population import Population
+from neat_gym.evolution.population import Population, UsersCode
+from neat_gym.evolution.search import Feedback
+from neat_gym.genome.genome import Genome
+from neat_gym.network.batch import Networks
+from neat_gym.network.network import Network
 from neat_gym.rollout.env_info import EnvInfo
 from neat_gym.rollout.episodes import Episodes
 from neat_gym.rollout.simulator import Simulator
@@ -25,6 +29,7 @@ from neat_gym.training.generation_player import GenerationPlayer
 from neat_gym.training.goal import choose_goal
 from neat_gym.training.idling import IdleStopper
 from neat_gym.training.measurer import Measurer, RepeatingMeasurer, SingleEpisodeMeasurer
+from neat_gym.training.noise import is_check_due, shows_noise
 from neat_gym.training.restarts import RestartPolicy
 from neat_gym.training.scaling import WATCHED_STEPS, Scaler
 from neat_gym.training.scorer import Scorer, StepLimit
@@ -54,7 +59,7 @@ class Forecast(NamedTuple):
 class Run:
     """The parts of one run, chosen before it starts, and its champion so far.
 
-    `train` and `resume` build one, and `TrainingLoop` drives it.
+    `train`, `evolve` and `resume` build one, and `TrainingLoop` drives it.
     """
 
     def __init__(
@@ -80,7 +85,7 @@ class Run:
 
         config = search.config
         self._meter = simulator.tally.meter
-        self.deterministic = is_deterministic(judge.info, config.has_memory)
+        self.deterministic = judge.is_deterministic(config.has_memory)
         self.judged_limit = _step_limit(judge.info, config)
         self._step_limit = _step_limit(simulator.info, config).steps
         self._starts = TrainingStarts(seed)
@@ -128,7 +133,7 @@ class Run:
     def _new_measurer(self) -> Measurer:
         config = self.search.config
         player = self.generation_player
-        if is_deterministic(self.simulator.info, config.has_memory):
+        if self.simulator.is_deterministic(config.has_memory):
             tally = self.simulator.tally
             return SingleEpisodeMeasurer(player, tally, self._step_limit, self.goal.winning_return)
         return RepeatingMeasurer(player, self._step_limit, self._starts, config.episodes)
@@ -137,10 +142,32 @@ class Run:
     def simulators(self) -> list[Simulator]:
         return list(dict.fromkeys([self.simulator, self.judge]))
 
-    def inherit(self, ancestor: Agent) -> None:
-        """Make the agent that the run starts from its first champion, for others to beat."""
-        self.scaler.scaling = ancestor.scaling
-        self.champion = Champion(self.search.ask()[:1], ancestor.scaling)
+    def inherit(self, genome: Genome, scaling: Floats) -> None:
+        """Make the policy that the run starts from its first champion, for others to beat."""
+        self.scaler.scaling = scaling
+        self.champion = Champion(self.search.ask().with_genomes(genome.packed), scaling)
+
+    def look_for_noise(self, networks: Networks, feedback: Feedback) -> Feedback:
+        """If a fitness function proves noisy, go on with the parts for a noisy task."""
+        simulator = self.simulator
+        if not (self.deterministic and simulator.may_prove_noisy):
+            return feedback
+        score_was_noisy = self.champion is not None and len(self.champion.returns) > 1
+        if not score_was_noisy and not is_check_due(self.search.generation):
+            return feedback
+        scaling = self.scaler.scaling
+        is_noisy = shows_noise(simulator, networks, scaling, feedback.fitness, self._starts)
+        if not (is_noisy or score_was_noisy):
+            return feedback
+
+        simulator.inform("The fitness is noisy, so champions are chosen and scored on fresh seeds.")
+        simulator.findings.is_noisy = True
+        self.deterministic = self.scorer.deterministic = False
+        self._aim_at(self.chosen_target)
+        self.search.forget_fitness()
+        if self.champion is not None and not score_was_noisy:
+            self.champion = self.champion._replace(returns=NO_RETURNS)
+        return feedback._replace(noisy=True)
 
     def aim_anew(self, target: float | None) -> None:
         """On resuming: a goal that is not yet reached. The other parts keep their state."""
@@ -274,8 +301,14 @@ class Run:
         }
         interface = self.judge.info.interface
         has_masks = interface.masks == "observation" or self.judge.has_seen_mask
+        network = Network(Genome(champion.networks.genomes), champion.networks.encoding)
+        task = self.judge.info.task
+        if len(task.observation_names) == network.n_inputs:
+            network.input_names = task.observation_names
+        if len(task.action_names) == network.n_outputs:
+            network.output_names = task.action_names
         return Agent(
-            champion.networks[0],
+            network,
             *interface.spaces,
             champion.scaling,
             self.judge.factory.description.model_copy(update=chosen),
@@ -324,7 +357,9 @@ class Run:
         }
 
     @classmethod
-    def from_state(cls, simulator: Simulator, judge: Simulator, state: State) -> Self:
+    def from_state(
+        cls, simulator: Simulator, judge: Simulator, state: State, users_code: UsersCode
+    ) -> Self:
         """`state` holds the keys of both `state()` and `identity()`."""
         info = simulator.info
         if state["interface"] != _stored(info.interface):
@@ -332,12 +367,16 @@ class Run:
                 f"this run was trained on other spaces than {info.observations.space} "
                 f"and {info.actions.space}"
             )
-        search = Population.from_state(state["population"])
+        search = Population.from_state(state["population"], users_code)
         networks = search.ask()
         shape = networks.wiring.n_inputs, networks.wiring.n_outputs
         if shape != (info.observations.size, info.actions.size):
             raise ValueError("the networks do not fit the spaces")
 
+        # What the simulators have found out decides which parts the run has.
+        simulator.restore(state["simulator"], networks)
+        if judge is not simulator:
+            judge.restore(state["judge"], networks)
         budget = Budget(**state["budget"])
         episodes = state["score_episodes"]
         run = cls(simulator, judge, search, state["seed"], budget, state["target"], episodes)
@@ -351,23 +390,10 @@ class Run:
         run.approximation.state = ApproximationState(**state["approximation"])
         run.approximation.state.in_use &= simulator.approximation is not None
         run.scaler.restore(state["scaler"])
-        simulator.restore(state["simulator"], networks)
-        if judge is not simulator:
-            judge.restore(state["judge"], networks)
         run.forecast = Forecast(**state["forecast"])
         run._starts.used = state["starts_used"]
         run.seconds = state["seconds"]
         return run
-
-
-def is_deterministic(info: EnvInfo, has_memory: bool) -> bool:
-    """Memory that a task has no use for could still make the order of its cases matter.
-
-    A task that itself asks for synchronous networks has allowed for that.
-    """
-    task = info.task
-    expects_no_memory = task.needs_memory is False and not task.paper.synchronous
-    return task.deterministic and not (has_memory and expects_no_memory)
 
 
 def _may_stop_idling(info: EnvInfo, config: Config) -> bool:

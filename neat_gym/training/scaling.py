@@ -48,14 +48,15 @@ class Scaler:
         self._step_limit = min(step_limit, WATCHED_STEPS)
         self._starts = starts
         self._measured = simulator.info.observations.quantity_mask()
-        self._learns = learns and self._measured.any()
+        self._learns = learns and simulator.has_observations and self._measured.any()
         self._moments = np.zeros((3, len(self._measured)))
         self._diagnoses = 0
         self.scaling = unscaled(len(self._measured))
 
     @property
     def may_need_stand_ins(self) -> bool:
-        return len(self.scaling) <= STAND_IN and self._diagnoses < MOST_DIAGNOSES
+        has_none = len(self.scaling) <= STAND_IN
+        return has_none and self._diagnoses < MOST_DIAGNOSES and self._simulator.has_observations
 
     def examine(self, simulator: Simulator, episode: Episodes) -> None:
         """Replay an episode that had no return."""

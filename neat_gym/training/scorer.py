@@ -14,6 +14,8 @@ from neat_gym.training import seeds
 from neat_gym.training.champion import NO_RETURNS, Champion, mean_of
 
 SCORED_EPISODES = seeds.BLOCK
+SEEDS_TO_CONFIRM = 8
+"""A fitness function that has seemed deterministic must give a champion's score on this many."""
 OVERTIME = 10
 """An episode that the step limit cut is played again with this many times the limit."""
 LEAST_OVERTIME = 10_000
@@ -106,7 +108,7 @@ class Scorer:
         self.episodes = episodes
         self._limit = limit
         self._seed = seed
-        self._deterministic = deterministic
+        self.deterministic = deterministic
 
     def score(
         self, champion: Champion, target: float | None, first_is_assured: bool = False
@@ -164,12 +166,13 @@ class Scorer:
             score, _ = play_whole(simulator.exact, simulator.info, episodes, self._limit, target)
             return score._replace(block=block)
 
-        if self._deterministic and len(champion.returns) <= 1:
-            score = play(1)
-            # If this differs from the fitness by more than rounding, the task is noisy after all.
+        if self.deterministic and len(champion.returns) <= 1:
+            is_a_guess = self.simulator.may_prove_noisy
+            score = play(min(SEEDS_TO_CONFIRM, self.episodes) if is_a_guess else 1)
+            # If these differ from the fitness by more than rounding, the task is noisy after all.
             fitness = champion.returns if len(champion.returns) else score.returns
-            if np.isclose(score.returns[0], fitness[0], equal_nan=True):
-                return score
+            if np.isclose(score.returns, fitness[0], equal_nan=True).all():
+                return score._replace(returns=score.returns[:1])
         return play(self.episodes)
 
     def _episodes(self, champion: Champion, block: int, count: int) -> Episodes:
@@ -179,7 +182,7 @@ class Scorer:
     def _fitness_is_score(self, champion: Champion) -> bool:
         simulator = self.simulator
         is_whole = simulator.info.step_limit is not None
-        is_known = self._deterministic and len(champion.returns) > 0
+        is_known = self.deterministic and len(champion.returns) > 0
         return is_known and is_whole and simulator.fast_is_exact
 
 

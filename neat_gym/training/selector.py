@@ -71,14 +71,24 @@ class ExactSelector:
         self._step_limit = step_limit
 
     def consider(self, champion: Champion | None, generation: Generation) -> Champion:
-        if generation.is_approximate or generation.is_shortened or not self._is_trained_on:
-            fittest = generation.fittest_member()
-            episode = Episodes.of(fittest.networks, fittest.scaling, ONLY_START, self._step_limit)
-            fittest = fittest._replace(returns=self._simulator.fast.play(episode).returns)
-            return fittest if champion is None or fittest.mean > champion.mean else champion
-        if champion is None or generation.fitness[generation.fittest] > champion.mean:
-            return generation.fittest_member()
-        return champion
+        if champion is not None and not len(champion.returns):  # as a `start_from` has none
+            champion = self._played(champion)
+        is_exact = self._is_trained_on and not (
+            generation.is_approximate or generation.is_shortened
+        )
+        if is_exact and champion is not None:
+            is_better = generation.fitness[generation.fittest] > champion.mean
+            if not is_better:
+                return champion
+        fittest = generation.fittest_member()
+        # Alone, its return may differ by rounding, and a resumed run must get the same one again.
+        if not is_exact or self._simulator.plays_together:
+            fittest = self._played(fittest)
+        return fittest if champion is None or fittest.mean > champion.mean else champion
+
+    def _played(self, policy: Champion) -> Champion:
+        episode = Episodes.of(policy.networks, policy.scaling, ONLY_START, self._step_limit)
+        return policy._replace(returns=self._simulator.fast.play(episode).returns)
 
     def closing_episodes(self) -> int:
         return 0

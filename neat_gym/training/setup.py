@@ -1,10 +1,11 @@
 """A new run's population, from the user's choices and what the task says of itself."""
 
-from neat_gym.agent.agent import Agent
 from neat_gym.agent.geometry import derived_substrate
 from neat_gym.config import Config, resolve
-from neat_gym.evolution.population import Population
+from neat_gym.errors import InputError
+from neat_gym.evolution.population import Population, UsersCode
 from neat_gym.network.encodings import DIRECT
+from neat_gym.network.network import Network
 from neat_gym.rollout.env_info import EnvInfo
 from neat_gym.substrate import Substrate
 
@@ -14,13 +15,15 @@ def first_population(
     seed: int,
     preset: str | None,
     config: Config | None,
-    ancestor: Agent | None,
+    ancestor: Network | None,
     encoding: str | None,
     substrate: Substrate | None,
+    users_code: UsersCode,
 ) -> Population:
-    resolve(preset, config)  # so that a bad one is refused before it is merged with others
+    if resolve(preset, config).output_range is not None:
+        raise InputError("output_range is for your own fitness: actions take that of their space")
     task = info.task
-    inherited = DIRECT if ancestor is None else ancestor.network.encoding
+    inherited = DIRECT if ancestor is None else ancestor.encoding
     encoding = encoding or inherited.kind
 
     # An ancestor's weights only mean something with the scaling that it came with.
@@ -46,7 +49,9 @@ def first_population(
         seed=seed,
         preset=preset,
         config=settings | (config or Config()),
-        start_from=ancestor.network if ancestor else None,
+        operators=users_code.operators,
+        search=users_code.search,
+        start_from=ancestor,
         encoding=encoding,
         substrate=substrate,
     )

@@ -1,38 +1,39 @@
 """Opening a run's environments: the one that it trains on, and any other that judges it."""
 
-import contextlib
 from concurrent.futures import Executor
 
 from gymnasium import ObservationWrapper
 from gymnasium.wrappers import NormalizeObservation
 
-from neat_gym._internal.meter import Meter
 from neat_gym.agent.interface import Interface
 from neat_gym.agent.spaces import LEAVES, form, simple_parts, subscripts
 from neat_gym.errors import InputError
 from neat_gym.rollout.counting import Tally
 from neat_gym.rollout.factory import Env, EnvFactory
-from neat_gym.rollout.simulator import Notes, Simulator
+from neat_gym.rollout.fitness import FitnessFactory
+from neat_gym.rollout.fitness_simulator import FitnessSimulator
+from neat_gym.rollout.simulator import Simulator
 from neat_gym.rollout.wrappers import layers
+from neat_gym.training.session import Session
 
 
 def open_simulators(
-    stack: contextlib.ExitStack,
+    session: Session,
     factory: EnvFactory,
     eval_factory: EnvFactory | None,
     workers: int | None,
     executor: Executor | None,
     like: Interface | None,
-    notes: Notes,
-    meter: Meter,
     reduce_images: bool = True,
 ) -> tuple[Simulator, Simulator]:
     """The search's simulator and the judge. They share a tally, and may be one and the same."""
-    tally = Tally(meter)
+    tally = Tally(session.meter)
 
     def opened(factory: EnvFactory, like: Interface | None, spread: bool = True) -> Simulator:
         players = (workers, executor) if spread else (1, None)
-        return stack.enter_context(Simulator(factory, *players, like, notes, tally, reduce_images))
+        kind = FitnessSimulator if isinstance(factory, FitnessFactory) else Simulator
+        simulator = kind(factory, *players, like, session.notes, tally, reduce_images)
+        return session.stack.enter_context(simulator)
 
     if eval_factory is None:
         simulator = opened(factory, like)

@@ -31,6 +31,7 @@ from neat_gym.view.playback import playback
 from neat_gym.view.recording import SILENT_MODES, write_gif
 
 ANIMATION_SECONDS = 6
+MOST_LINKS_IN_A_FORMULA = 60
 PAGE = string.Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
 
 
@@ -52,7 +53,7 @@ def report(
         parts.append(_section("Evolution", figures))
     choices = {"search": summary.search, "encoding": summary.encoding, "seed": summary.seed}
     for title, facts in (
-        ("Environment keywords", summary.keywords),
+        ("Keywords", summary.keywords),
         ("Settings", choices | summary.plan | summary.settings),
         ("Versions", summary.versions),
     ):
@@ -98,13 +99,15 @@ def _ending(result: dict[str, Any]) -> str:
 def _champion(
     agent: Agent, env: EnvLike | None, env_args: Mapping[str, Any] | None
 ) -> Iterator[str]:
-    task = Task()
+    task = Task(observation_names=tuple(agent.network.input_names))
     animation = io.BytesIO()
+    is_of_fitness = agent.environment is not None and agent.environment.is_fitness
     try:
-        with playback(agent, env, env_args, 0, SILENT_MODES) as playing:
-            task = playing.task
-            write_gif(animation, playing, round(ANIMATION_SECONDS * playing.fps))
-        yield _image(animation.getvalue(), "gif", "the champion playing", wide=True)
+        if env is not None or not is_of_fitness:
+            with playback(agent, env, env_args, 0, SILENT_MODES) as playing:
+                task = playing.task
+                write_gif(animation, playing, round(ANIMATION_SECONDS * playing.fps))
+            yield _image(animation.getvalue(), "gif", "the champion playing", wide=True)
     except InputError as error:
         if env is not None or env_args:
             raise
@@ -119,8 +122,18 @@ def _champion(
     else:
         graph = champion_plots.network(agent, task.observation_names, task.action_names)
         yield _figure(graph, "the network")
+        if agent.genome.n_links <= MOST_LINKS_IN_A_FORMULA:
+            yield _formula(agent, task)
     if champion_plots.mappable_trials(task):
         yield _figure(champion_plots.starts(agent, env, env_args), "the test starts")
+
+
+def _formula(agent: Agent, task: Task) -> str:
+    """An action's names fit only where it has one output for each."""
+    network = agent.network
+    inputs = task.observation_names if len(task.observation_names) == network.n_inputs else None
+    outputs = task.action_names if len(task.action_names) == network.n_outputs else None
+    return f"<pre>{html.escape(agent.formula(inputs, outputs))}</pre>"
 
 
 def _facts(facts: Mapping[str, Any]) -> str:

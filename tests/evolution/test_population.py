@@ -5,9 +5,6 @@ import numpy as np
 import pytest
 
 from neat_gym import Config, InputError, Network, Population
-from neat_gym.evolution.registry import SEARCHES
-from neat_gym.evolution.search import Candidates
-from neat_gym.genome import starters
 from support import drift
 
 both_searches = pytest.mark.parametrize("preset", [None, "paper"])
@@ -136,43 +133,6 @@ def test_species_and_genomes_are_read_only():
         oldest.age = 0
     with pytest.raises(dataclasses.FrozenInstanceError):
         population.genomes[0].links[0].weight = 0.0
-
-
-class RandomSearch:
-    """Ten genomes with random weights each generation, and no species."""
-
-    def __init__(self, config, rng):
-        self.rng = rng
-
-    def start(self, origin):
-        self.shape = (origin.n_inputs, origin.n_outputs)
-        self.structure = starters.fully_wired(*self.shape, 0, 0, 10)
-        starters.begin_history(self.structure)
-        self.draw()
-
-    def draw(self):
-        self.genomes = starters.copies(self.structure, 10, *self.shape)
-        genes = self.genomes.genes
-        genes["weight"] = self.rng.standard_normal(len(genes))
-
-    def tell(self, feedback):
-        fittest = self.genomes.one(feedback.fitness.argmax())
-        self.draw()
-        return Candidates(fittest, fittest)
-
-    def species_table(self):
-        return None
-
-
-def test_a_search_without_species_shows_as_one_species(monkeypatch):
-    monkeypatch.setitem(SEARCHES, "adaptive", RandomSearch)
-    population = Population(2, 1, seed=0)
-    assert population.species[0].fitness is None
-    evolve(population, 20)
-    [species] = population.species
-    assert (species.id, species.age, species.members) == (0, 20, tuple(range(10)))
-    assert species.fitness == population.best_fitness > -0.05
-    assert population.census() == {0: 10}
 
 
 def test_set_fields_override_the_preset_and_the_rest_stands():

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import neat_gym
 from neat_gym import Agent, Config, InputError, Network, Population, Substrate, grid
-from neat_gym.activations import FUNCTIONS, NAMES
+from neat_gym.activations import BUILT_IN, FUNCTIONS
 from neat_gym.agent.spaces import leaves, subscripts
 from neat_gym.genome.genome import Link, Node, StoredGenome
 from spaces_to_try import SPACES
@@ -116,13 +116,13 @@ def test_exports_take_a_space_of_every_kind_at_once(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_exports_act_as_a_heavily_mutated_agent_does(seed, recurrent, tmp_path):
-    settings = {"recurrent": recurrent, "activations": NAMES, "weight_limit": 0.8}
+    settings = {"recurrent": recurrent, "activations": tuple(BUILT_IN), "weight_limit": 0.8}
     agent = mutated_agent(seed, SPACES["vector"], units(6), 500, **settings)
     assert agent.genome.n_hidden > 10
     check_both_exports(agent, tmp_path)
 
 
-@pytest.mark.parametrize("activation", NAMES)
+@pytest.mark.parametrize("activation", BUILT_IN)
 def test_every_activation_is_exported_to_the_last_bit(activation, tmp_path):
     rng = np.random.default_rng(0)
     weights = [np.concatenate([rng.uniform(-30, 30, 100), np.geomspace(1e-9, 1e9, 50)])]
@@ -260,7 +260,7 @@ def test_float32_onnx_holds_no_float64_and_acts_almost_alike(name, tmp_path):
     space = SPACES[name]
     # Outputs with other functions can saturate sooner in float32, and then tie in a choice.
     is_choice = name in ("discrete", "multi-discrete", "multi-binary", "nested")
-    activations = ("tanh", "sigmoid") if is_choice else tuple(NAMES)
+    activations = ("tanh", "sigmoid") if is_choice else tuple(BUILT_IN)
     agent = mutated_agent(0, units(3), space, activations=activations)
     neat_gym.export(agent, tmp_path / "policy.onnx", float32=True)
     graph = onnx.shape_inference.infer_shapes(onnx.load(tmp_path / "policy.onnx")).graph

@@ -7,7 +7,7 @@ import pytest
 
 import neat_gym
 from neat_gym import Agent, Config, InputError, Network, Population, Substrate, grid
-from neat_gym.activations import NAMES
+from neat_gym.activations import BUILT_IN
 from neat_gym.agent.actions import Actions
 from neat_gym.agent.geometry import derived_substrate
 from neat_gym.agent.observations import Observations
@@ -22,7 +22,7 @@ GROWING = Config(
     add_node_rate=0.3,
     add_link_rate=0.8,
     weight_limit=1.5,
-    activations=NAMES,
+    activations=tuple(BUILT_IN),
 )
 
 
@@ -50,7 +50,7 @@ def test_painting_equals_asking_the_cppn_about_each_link(shapes):
                         cppn([*source, *target, *(target - source)])[output]
                         for target in substrate.layers[layer + 1]
                     ]
-                )
+                ).clip(-1, 1)
                 assert matrix[row] == pytest.approx(
                     np.sign(answers) * 3 * (np.abs(answers) - 0.2).clip(min=0) / 0.8
                 )

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from neat_gym import Agent, InputError, Network
 from neat_gym._internal import maths
 from neat_gym._internal.jit import fingerprint
-from neat_gym.activations import FUNCTIONS, NAMES, SIGMOID, TANH, activation, squash
+from neat_gym.activations import CODES, FUNCTIONS, INLINED, SIGMOID, TANH, activation, squash
 from neat_gym.genome.genome import StoredGenome
 from neat_gym.network import evaluator, painting
 from support import ALL_ACTIVATIONS, NAIVE_FUNCTIONS, drift, drifting
@@ -175,10 +175,10 @@ def test_a_wrong_index_cannot_crash_a_kernel():
         drift(drifting(0), 20).ask().take([10**7])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", list(CODES)[:7])
 @given(x=st.floats(-1e140, 1e140))
 def test_each_code_applies_its_own_function_which_is_bounded(name, x):
-    assert activation(NAMES.index(name), x) == FUNCTIONS[name](x)
+    assert activation(CODES[name], x) == FUNCTIONS[name](x)
     assert abs(FUNCTIONS[name](x)) <= 1 + 1e-15
 
 
@@ -194,10 +194,12 @@ def test_the_lanes_branchless_formula_equals_the_table(x):
 
 
 def test_the_codes_that_files_store_never_change():
-    assert NAMES[:7] == ("sigmoid", "tanh", "sine", "gaussian", "linear", "abs", "softsign")
+    names = "sigmoid tanh sine gaussian linear abs softsign identity relu leaky_relu elu softplus"
+    names += " exponential square cube hat step"
+    assert [CODES[name] for name in names.split()] == list(range(17))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", list(CODES)[: len(INLINED)])
 @pytest.mark.parametrize("kernel", [evaluator.activate_one, painting._paint])
 def test_an_edit_to_any_activation_reaches_the_compile_cache(name, kernel, monkeypatch):
     before = fingerprint(kernel)

@@ -24,7 +24,7 @@ MAX_SIZE_GROWTH = 8.0
 DEVIATION_WITH_HIDDEN_NODES = 0.4
 """Of a fresh species. One without hidden nodes starts at 1."""
 ANCESTOR_DEVIATION = 0.15
-"""Around a genome that the user gave as `start_from`."""
+"""Around a genome that the user gave, as `start_from` or through `mutate`."""
 CENTRED_BIAS_DEVIATION = 0.2
 """Where inputs are centred on the start, a bias is only needed to correct that centre."""
 MAX_NEW_DEVIATION = 0.5
@@ -69,11 +69,11 @@ class Founder:
         gaussian = Gaussian.around(mean, deviations**2)
         return self._found(structure, born, gaussian, whitening, is_shaped)
 
-    def from_ancestor(self, structure: Structure) -> SpeciesState:
+    def around(self, structure: Structure, born: int) -> SpeciesState:
         """A species around the weights in the structure's genes, which the user gave."""
         variances = (ANCESTOR_DEVIATION * structure.weight_scales) ** 2
         gaussian = Gaussian.around(structure.links["weight"].copy(), variances)
-        return self._found(structure, 0, gaussian, None, is_shaped=False)
+        return self._found(structure, born, gaussian, None, is_shaped=False)
 
     def from_parent(self, structure: Structure, born: int, parent: SpeciesState) -> SpeciesState:
         """A species that acts as the parent's best guess does. It must have all the parent's links.

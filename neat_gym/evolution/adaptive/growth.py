@@ -35,6 +35,14 @@ class Grower:
     def with_biases(self, genes: Records) -> Records:
         return self._with_links(genes, self.bias, _nodes(genes), FORWARD)
 
+    def with_ends_linked(self, genes: Records) -> Records:
+        """Link each input and output that has no link, or its weights could never be learned."""
+        links = genes[genes["kind"] != NODE]
+        unread = np.setdiff1d(np.arange(self.bias), links["source"])
+        unfed = np.setdiff1d(self.outputs, links["target"])
+        genes = self._with_links(genes, unread, self.outputs[:, None], FORWARD)
+        return self._with_links(genes, np.arange(self.bias + 1), unfed[:, None], FORWARD)
+
     def with_self_loops(self, genes: Records) -> Records:
         return self._with_links(genes, self.outputs, self.outputs, DELAYED)
 

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from neat_gym._internal.arrays import Floats, Records, joined
 from neat_gym._internal.storage import State
 from neat_gym.config import Config
+from neat_gym.errors import InputError
 from neat_gym.evolution.adaptive.founding import Founder
 from neat_gym.evolution.adaptive.gaussian import restore_sample, sample
 from neat_gym.evolution.adaptive.growth import Grower
@@ -22,6 +23,7 @@ from neat_gym.evolution.adaptive.species import DUELS_FROM, SpeciesState
 from neat_gym.evolution.adaptive.structure import FEW_INPUTS, Structure
 from neat_gym.evolution.adaptive.succession import Situation, Succession
 from neat_gym.evolution.adaptive.whitening import is_off_centre
+from neat_gym.evolution.operators import Operators
 from neat_gym.evolution.search import (
     MAX_FIRST_SIZE,
     SPECIES_ROW,
@@ -44,14 +46,24 @@ LEADER = "leader"
 
 
 class AdaptiveSearch:
-    """The default `Search`: each species is one structure, whose weights CMA-ES adapts.
+    """The default search: each species is one structure, whose weights CMA-ES adapts.
 
     `Population` calls it. A generation holds samples of the active species, and may end with
     earlier genomes that are measured again.
     """
 
-    def __init__(self, config: Config, rng: Generator) -> None:
+    def __init__(self, config: Config, rng: Generator, operators: Operators) -> None:
+        for name in operators.given:
+            if name != "mutate":
+                raise InputError(
+                    f"the default search has no use for the operator {name}: add the preset 'paper'"
+                )
+            if not config.growth:
+                raise InputError(
+                    "the default search grows by the operator mutate, but growth is off"
+                )
         self.config = config
+        self.operators = operators
         self.rng = rng
         self.generation = 0
         self.leader: SpeciesState | None = None
@@ -63,13 +75,15 @@ class AdaptiveSearch:
         self._set_up(origin.n_inputs, origin.n_outputs, starters.begin_history(genes))
         if self.config.recurrent is True:
             genes = self.grower.with_self_loops(genes)
+        if origin.inherited and self.config.growth:
+            genes = self.grower.with_ends_linked(genes)
         if (genes["kind"] == NODE).all():  # a Gaussian needs at least one weight
             genes = self.grower.with_biases(genes)
         first = Structure(genes, *self.shape)
-        self.succession = Succession(self.config, first, self.grower, self.founder)
+        self.succession = Succession(self.config, first, self.grower, self.founder, self.operators)
 
         if origin.inherited:
-            self._breed(self.founder.from_ancestor(first))
+            self._breed(self.founder.around(first, self.generation))
             self.samples.draws[0] = 0.0  # make the first genome the ancestor itself
             self.samples.moves[0] = 0.0
             self._build_genomes()
@@ -84,15 +98,11 @@ class AdaptiveSearch:
 
     def _minimal_genes(self, origin: starters.Origin) -> Records:
         """Every input linked to every output, with no hidden nodes."""
-        genes = starters.fully_wired(
-            origin.n_inputs,
-            origin.n_outputs,
-            n_hidden=0,
-            activation=starters.activation_codes(self.config)[0],
-            count=self.config.population_size or MAX_FIRST_SIZE,
-        )
+        count = self.config.population_size or MAX_FIRST_SIZE
+        genes = starters.first_structure(origin.n_inputs, origin.n_outputs, 0, self.config, count)
         # With few inputs a bias slows a symmetric task severalfold, so it is left for later.
-        if self.config.growth and origin.n_inputs < FEW_INPUTS:
+        may_be_symmetric = self.config.output_range is None
+        if self.config.growth and origin.n_inputs < FEW_INPUTS and may_be_symmetric:
             bias = origin.n_inputs
             genes = genes[genes["source"] != bias]
         return genes
@@ -266,7 +276,7 @@ class AdaptiveSearch:
         table = restore_innovations(state["innovations"], pack([first.genes, *living], *shape))
         self._set_up(*shape, table)
         self.founder.restore(state["founder"], first.n_inputs)
-        self.succession = Succession(self.config, first, self.grower, self.founder)
+        self.succession = Succession(self.config, first, self.grower, self.founder, self.operators)
         self.succession.turn = state["turn"]
         self.samples = restore_sample(state["samples"], self.active.gaussian)
         self.replays = [restore_one(replay, *shape) for replay in state["replays"]]

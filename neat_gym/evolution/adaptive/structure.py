@@ -8,6 +8,7 @@ import numpy as np
 from neat_gym._internal.arrays import Bools, Floats, Ints, Records
 from neat_gym._internal.jit import kernel
 from neat_gym._internal.storage import State
+from neat_gym.activations import IDENTITY
 from neat_gym.genome.genes import DELAYED, FORWARD, GENE, NODE, Genomes, alone, restore_one
 
 # A gain is the typical length of a node's vector of weights.
@@ -15,6 +16,8 @@ OUTPUT_GAIN = 4.0
 """For a single output. It is large because such tasks often need a controller that saturates.
 The more outputs there are, the less likely that a good policy saturates them all."""
 MIN_OUTPUT_GAIN = 0.5
+IDENTITY_GAIN = 1.0
+"""Such an output never saturates, and its targets lie within about one."""
 HIDDEN_GAIN = 4.0
 HIDDEN_GAIN_INPUTS = 3
 """With more inputs than this the gain falls, since a sharp random feature of many is of no use."""
@@ -78,6 +81,8 @@ class Structure:
         hidden_gain = HIDDEN_GAIN * min(math.sqrt(HIDDEN_GAIN_INPUTS / self.n_inputs), 1.0)
         gains = np.full(self.n_outputs + self.n_hidden, max(hidden_gain, MIN_HIDDEN_GAIN))
         gains[: self.n_outputs] = max(OUTPUT_GAIN / self.n_outputs, MIN_OUTPUT_GAIN)
+        is_identity = self.genes["activation"][: self.n_outputs] == IDENTITY
+        gains[: self.n_outputs][is_identity] = IDENTITY_GAIN
         gains[self._targets[self.hidden_loops]] = MEMORY_GAIN
         fan_in = np.bincount(self._targets)
         scales: Floats = gains[self._targets] / np.sqrt(fan_in[self._targets])

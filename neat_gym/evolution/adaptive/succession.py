@@ -11,6 +11,10 @@ from neat_gym.evolution.adaptive.founding import Founder
 from neat_gym.evolution.adaptive.growth import Grower
 from neat_gym.evolution.adaptive.species import SpeciesState
 from neat_gym.evolution.adaptive.structure import Structure
+from neat_gym.evolution.operators import Operators
+from neat_gym.genome.adoption import adopted, sound_genes
+from neat_gym.genome.genes import NODE
+from neat_gym.genome.genome import Genome
 
 NEW_NODES = 6
 NEW_NODES_UNDER_NOISE = 8
@@ -34,7 +38,16 @@ class Succession:
     `AdaptiveSearch` calls it. Each way is a method, which returns None if it does not apply.
     """
 
-    def __init__(self, config: Config, first: Structure, grower: Grower, founder: Founder) -> None:
+    def __init__(
+        self,
+        config: Config,
+        first: Structure,
+        grower: Grower,
+        founder: Founder,
+        operators: Operators,
+    ) -> None:
+        self._operators = operators
+        self._ways = WAYS if operators.mutate is None else WAYS_WITH_MUTATE
         self._config = config
         self._grower = grower
         self._founder = founder
@@ -44,7 +57,7 @@ class Succession:
 
     def next_species(self, situation: Situation) -> SpeciesState:
         while True:
-            way = WAYS[self.turn % len(WAYS)]
+            way = self._ways[self.turn % len(self._ways)]
             self.turn += 1
             species = way(self, situation)
             if species is not None:
@@ -86,6 +99,19 @@ class Succession:
             situation.leader.structure, situation.generation, is_shaped=False
         )
 
+    def mutate(self, situation: Situation) -> SpeciesState:
+        """A species around what the user's operator makes of the leader's best guess."""
+        assert self._operators.mutate is not None
+        grower = self._grower
+        parent = situation.leader.best_guess()
+        child = self._operators.mutate(Genome(parent.one(0)), grower.rng)
+        genes = sound_genes(child, (parent.n_inputs, parent.n_outputs), "mutate")
+        genes, grower.table = adopted(genes, [parent.genes], parent.n_inputs, grower.table)
+        genes = genes[genes["enabled"]]
+        if (genes["kind"] == NODE).all():  # a Gaussian needs at least one weight
+            genes = grower.with_biases(genes)
+        return self._founder.around(self.first.with_genes(genes), situation.generation)
+
     def _more_nodes(self, situation: Situation) -> Growth:
         count = NEW_NODES_UNDER_NOISE if situation.leader.noisy else NEW_NODES
         return functools.partial(self._grower.with_nodes, count=count)
@@ -124,3 +150,12 @@ WAYS = (
     Succession.restart_leader,
     Succession.add_nodes,
 )
+WAYS_WITH_MUTATE = (
+    Succession.mutate,
+    Succession.restart_first,
+    Succession.mutate,
+    Succession.mutate,
+    Succession.restart_leader,
+    Succession.mutate,
+)
+"""The user's operator takes the turn of each of our ways to grow."""

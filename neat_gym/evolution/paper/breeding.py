@@ -83,6 +83,8 @@ class Variation(NamedTuple):
     rates: Rates
     activations: Ints
     synchronous: bool
+    fixed_outputs: bool
+    """Whether outputs keep their activation."""
     table: Innovations
 
 
@@ -119,18 +121,37 @@ def _draw_mate(parents: Parents, species: int, rates: Rates, rng: KernelRng) -> 
 
 
 @helper
-def _cross(
-    parents: Parents, pair: tuple[int, int], child: Records, rates: Rates, rng: KernelRng
-) -> int:
-    """Write the child of two genomes, and return its length. The smaller wins a tie in fitness."""
-    mother, father = pair
-    fitter = genes_of(parents.genomes, mother)
-    other = genes_of(parents.genomes, father)
+def draw_pair(parents: Parents, species: int, rates: Rates, rng: KernelRng) -> tuple[int, int]:
+    """A child's parents, the fitter first. Without crossover they are one and the same.
+
+    The smaller wins a tie in fitness.
+    """
+    mother = _draw_parent(parents, species, rates, rng)
+    is_crossed = uniform(rng) < rates.crossover_rate
+    father = _draw_mate(parents, species, rates, rng) if is_crossed else mother
     is_tie = parents.fitness[father] == parents.fitness[mother]
-    if parents.fitness[father] > parents.fitness[mother] or (is_tie and len(other) < len(fitter)):
-        fitter, other = other, fitter
+    is_smaller = len(genes_of(parents.genomes, father)) < len(genes_of(parents.genomes, mother))
+    if parents.fitness[father] > parents.fitness[mother] or (is_tie and is_smaller):
+        return father, mother
+    return mother, father
+
+
+@helper
+def cross_pair(
+    genomes: Genomes, pair: tuple[int, int], child: Records, rates: Rates, rng: KernelRng
+) -> int:
+    """Write the child of two genomes, the fitter first, and return its length."""
+    fitter = genes_of(genomes, pair[0])
+    other = genes_of(genomes, pair[1])
     averaging = uniform(rng) < rates.averaging_rate
     return cross(fitter, other, child, averaging, rates.stay_disabled_rate, rng)
+
+
+@inline
+def has_elite(parents: Parents, species: int, rates: Rates) -> bool:
+    """Whether its first child is its champion, unchanged."""
+    is_large = parents.sizes[species] >= rates.elite_species_size
+    return bool(is_large or species == parents.best_species)
 
 
 @helper
@@ -138,24 +159,21 @@ def _make_child(
     parents: Parents, species: int, child: Records, variation: Variation, rng: KernelRng
 ) -> int:
     """Write a child by mutation, mostly after crossover, and return its length."""
-    rates = variation.rates
     genomes = parents.genomes
-    mother = _draw_parent(parents, species, rates, rng)
-    is_crossed = uniform(rng) < rates.crossover_rate
-    father = _draw_mate(parents, species, rates, rng) if is_crossed else mother
-    if father == mother:
-        length = copy_genes(genes_of(genomes, mother), child)
+    fitter, other = draw_pair(parents, species, variation.rates, rng)
+    if fitter == other:
+        length = copy_genes(genes_of(genomes, fitter), child)
     else:
-        length = _cross(parents, (mother, father), child, rates, rng)
-    return _mutate(child, length, (genomes.n_inputs, genomes.n_outputs), variation, rng)
+        length = cross_pair(genomes, (fitter, other), child, variation.rates, rng)
+    return mutate(child, length, (genomes.n_inputs, genomes.n_outputs), variation, rng)
 
 
 @helper
-def _mutate(
+def mutate(
     child: Records, length: int, shape: tuple[int, int], variation: Variation, rng: KernelRng
 ) -> int:
     """Mutate a child in place, and return its new length. Each mutation has a draw of its own."""
-    rates, activations, synchronous, table = variation
+    rates, activations, synchronous, fixed_outputs, table = variation
     if uniform(rng) < rates.weight_mutation_rate:
         mutation.mutate_weights(child[:length], shape, rates, rng)
     if uniform(rng) < rates.disable_rate:
@@ -163,8 +181,9 @@ def _mutate(
     if uniform(rng) < rates.enable_rate:
         mutation.switch_link(child[:length], as_int(mutation.DISABLED_LINK), rng)
     if len(activations) > 1 and uniform(rng) < rates.activation_mutation_rate:
-        node = child[mutation.pick_gene(child[:length], mutation.ANY_NODE, rng)]
-        node.activation = activations[integer_below(rng, len(activations))]
+        position = mutation.pick_gene(child[:length], mutation.ANY_NODE, rng)
+        if position >= shape[1] or not fixed_outputs:
+            child[position].activation = activations[integer_below(rng, len(activations))]
     if uniform(rng) < rates.add_node_rate:
         activation = activations[integer_below(rng, len(activations))]
         length = mutation.add_node(child, length, shape[0], activation, synchronous, table, rng)
@@ -195,14 +214,11 @@ def _breed(
     for species in range(len(parents.sizes)):
         first = end
         end = first + parents.offspring[species]
-        has_elite = (
-            parents.sizes[species] >= rates.elite_species_size or species == parents.best_species
-        )
         while bred < end:
             child = genes[offsets[bred] :]
             if len(child) < longest + MAX_NEW_GENES:
                 return bred
-            if bred == first and has_elite:
+            if bred == first and has_elite(parents, species, rates):
                 elite = parents.ranking[parents.starts[species]]
                 length = copy_genes(genes_of(genomes, elite), child)
             else:

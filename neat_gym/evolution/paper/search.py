@@ -7,7 +7,10 @@ from neat_gym._internal.arrays import Floats, Ints, Records, joined
 from neat_gym._internal.jit import kernel
 from neat_gym._internal.storage import State
 from neat_gym.config import Config
+from neat_gym.errors import InputError
+from neat_gym.evolution.operators import Operators
 from neat_gym.evolution.paper.breeding import MAX_NEW_GENES, Parents, Rates, Variation, breed
+from neat_gym.evolution.paper.hooks import HookedBreeder, assigner
 from neat_gym.evolution.paper.sharing import apportion, may_breed, shared_fitness
 from neat_gym.evolution.paper.speciation import speciate
 from neat_gym.evolution.search import SPECIES_ROW, Candidates, Feedback, Request, SpeciesTable
@@ -27,15 +30,18 @@ SPECIES = np.dtype(
 
 
 class PaperSearch:
-    """The `Search` of the preset "paper": generational NEAT with explicit fitness sharing.
+    """The search of the preset "paper": generational NEAT with explicit fitness sharing.
 
     `Population` calls it. Each generation it allots offspring, breeds them and speciates them.
     """
 
     whitens_inputs = False
 
-    def __init__(self, config: Config, rng: Generator) -> None:
+    def __init__(self, config: Config, rng: Generator, operators: Operators) -> None:
+        if operators.distance is not None and not config.speciation:
+            raise InputError("with speciation off, there is no use for the operator distance")
         self.config = config
+        self.operators = operators
         self.rng = rng
         self.rates = Rates.of(config)
         self.activations = starters.activation_codes(config)
@@ -76,7 +82,7 @@ class PaperSearch:
     def _starting_genes(self, n_inputs: int, n_outputs: int, count: int) -> Records:
         config = self.config
         n_hidden = 0 if config.start == "minimal" else config.start_hidden
-        genes = starters.fully_wired(n_inputs, n_outputs, n_hidden, self.activations[0], count)
+        genes = starters.first_structure(n_inputs, n_outputs, n_hidden, config, count)
         last_output = n_inputs + n_outputs
         genes["kind"][genes["source"] > last_output] = onward_kind(config.synchronous)
         if n_hidden and not config.start_direct:
@@ -106,13 +112,7 @@ class PaperSearch:
 
         shares = shared_fitness(fitness, self.species_of, sizes)
         offspring = self._allot_offspring(shares, top_fitness, best_species)
-        self.table = self.table.with_room(len(fitness) * MAX_NEW_GENES)
-        self.table.forget()  # only changes within one generation share a number
-        self.genomes = breed(
-            Parents(parents, fitness, ranking, starts, sizes, offspring, best_species),
-            Variation(self.rates, self.activations, self.config.synchronous, self.table),
-            new_kernel_rng(self.rng),
-        )
+        self._breed(Parents(parents, fitness, ranking, starts, sizes, offspring, best_species))
         self.generation += 1
 
         # A random member of each species represents it to the next generation.
@@ -121,6 +121,22 @@ class PaperSearch:
         self._speciate(parents.take(ranking[starts + random_ranks]), bred_in)
         nominee = parents.one(ranking[starts[nominated_species]])
         return Candidates(most_promising=nominee, best_guess=nominee)
+
+    def _breed(self, parents: Parents) -> None:
+        config = self.config
+        operators = self.operators
+        self.table = self.table.with_room(parents.genomes.size * MAX_NEW_GENES)
+        self.table.forget()  # only changes within one generation share a number
+        fixed_outputs = config.output_range is not None
+        variation = Variation(
+            self.rates, self.activations, config.synchronous, fixed_outputs, self.table
+        )
+        if operators.select or operators.mutate or operators.crossover:
+            breeder = HookedBreeder(operators, parents, variation, config.growth, self.rng)
+            self.genomes = breeder.breed()
+            self.table = breeder.variation.table
+        else:
+            self.genomes = breed(parents, variation, new_kernel_rng(self.rng))
 
     def _allot_offspring(self, shares: Floats, top_fitness: Floats, best_species: int) -> Ints:
         """How many children each species gets."""
@@ -140,8 +156,11 @@ class PaperSearch:
 
     def _speciate(self, representatives: Genomes, bred_in: Ints | None) -> None:
         """Sort `genomes` into species. Those that get no members die out."""
+        assign_at = None
+        if self.operators.distance is not None:
+            assign_at = assigner(self.operators, self.genomes, representatives)
         species_of, sizes, self.threshold = speciate(
-            self.genomes, representatives, self.threshold, self.config, bred_in
+            self.genomes, representatives, self.threshold, self.config, bred_in, assign_at
         )
         old = self.species
         self.species = np.empty(np.count_nonzero(sizes), SPECIES)

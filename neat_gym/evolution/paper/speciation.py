@@ -37,12 +37,19 @@ def speciate(
     threshold: float,
     config: Config,
     bred_in: Ints | None = None,
+    assign_at: Callable[[float], Ints] | None = None,
 ) -> Assignment:
-    """Assign a generation under the threshold rule that `config` asks for."""
+    """Assign a generation under the threshold rule that `config` asks for.
+
+    `assign_at` gives each genome's species at a threshold, in place of the usual distance.
+    """
     metric = Metric.of(config)
 
     def assigned_at(threshold: float) -> Assignment:
-        species_of = assign(genomes, representatives, metric, threshold, bred_in)
+        if assign_at is None:
+            species_of = assign(genomes, representatives, metric, threshold, bred_in)
+        else:
+            species_of = assign_at(threshold)
         sizes = np.bincount(species_of, minlength=representatives.size)
         return Assignment(species_of, sizes, threshold)
 

@@ -7,7 +7,7 @@ from stopwatch import SECTIONS
 
 from neat_gym._internal.text import number
 
-MODULES = "training ask_tell growth files hyperneat walkers learners commands"
+MODULES = "training ask_tell own_fitness growth files hyperneat walkers learners commands"
 for module in MODULES.split():
     importlib.import_module(module)
 
