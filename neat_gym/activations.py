@@ -179,6 +179,7 @@ def register_activation(name: str, function: Function) -> None:
     code = _code_for(name)
     if NAMES.get(code, name) != name:
         raise InputError(f"{name!r} would get the code of {NAMES[code]!r}: choose another name")
+    fingerprint(function)  # which raises if a constant has changed since an earlier compile
     try:
         _compiled(function)
     except numba.core.errors.NumbaError as error:

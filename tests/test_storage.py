@@ -150,6 +150,7 @@ def test_a_champion_of_version_1_is_saved_again_whole(name, tmp_path):
     agent.save(tmp_path / name)
     added = {"version": 2, "image_blocks": {}, "masks": None}
     added["scaling"] = document["scaling"] | {"stand_in": None}
+    added["environment"] = document["environment"] | {"is_fitness": False}
     assert json.loads((tmp_path / name).read_text()) == document | added
     (tmp_path / name).write_text(json.dumps(document, sort_keys=True))
     assert Agent.load(tmp_path / name).genome == agent.genome

@@ -15,6 +15,7 @@ from neat_gym.genome.genes import FORWARD, GENE, NODE, Genomes
 SMALLEST_USUAL_SIZE = 0.1
 LARGEST_USUAL_SIZE = 2.0
 """An input whose root mean square is between these two is left as it is, unless it hardly moves."""
+LARGEST_READING = 1e30
 
 
 class Units(NamedTuple):
@@ -104,7 +105,7 @@ def input_units(rows: Floats, size: float) -> tuple[Floats, Floats]:
 
     Zero usually means something, such as upright, so a column of both signs is not centred.
     """
-    is_number = np.isfinite(rows)
+    is_number = np.abs(rows) < LARGEST_READING
     counts = is_number.sum(axis=0).clip(min=1)
     values = np.where(is_number, rows, 0.0)
     means = values.sum(axis=0) / counts
@@ -113,7 +114,7 @@ def input_units(rows: Floats, size: float) -> tuple[Floats, Floats]:
     varies = deviations > 1e-9 * sizes
     spreads = np.where(varies, deviations, sizes)
     is_usual = (spreads >= SMALLEST_USUAL_SIZE) & (sizes <= LARGEST_USUAL_SIZE)
-    is_left = is_usual | (sizes == 0)
+    is_left = is_usual | (sizes < 1 / LARGEST_READING)
 
     has_both_signs = (values < 0).any(axis=0) & (values > 0).any(axis=0)
     keeps_zero = has_both_signs & (np.abs(means) < deviations)

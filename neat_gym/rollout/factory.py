@@ -137,7 +137,10 @@ class EnvFactory:
             try:
                 signature_of(self._maker).bind(**keywords)
             except TypeError as error:
-                raise InputError(f"cannot make {self.label}: {error}") from None
+                hint = (
+                    ". For a fitness function, use evolve" if _takes(self._maker, "network") else ""
+                )
+                raise InputError(f"cannot make {self.label}: {error}{hint}") from None
             env = self._maker(**keywords)
         if not isinstance(env, gym.Env):
             raise InputError(f"{self.label} made a {type(env).__name__}, not a gymnasium.Env")

@@ -43,6 +43,14 @@ class WorkerSpec(NamedTuple):
     parent: tuple[int, str]
     """Its `this_process()`."""
 
+    def token_only(self) -> WorkerSpec:
+        """Enough for a worker that has built its player already."""
+        return self._replace(pickled_factory=b"", pickled_registrations=[])
+
+
+class NotOpen(Exception):
+    """A worker got only the token of an environment that it does not have."""
+
 
 class _OpenEnv:
     """A worker's environment and player, kept between batches since making one can be slow."""
@@ -82,6 +90,8 @@ def play(spec: WorkerSpec, episodes: Episodes, findings: Findings) -> tuple[Play
     if thread in _open and _open[thread].token != spec.token:
         _open.pop(thread).local.close()
     if thread not in _open:
+        if not spec.pickled_factory:
+            raise NotOpen
         _close_at_exit()
         _open[thread] = _OpenEnv(spec)
     return _open[thread].play(episodes, findings), _open[thread].id

@@ -9,7 +9,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -36,6 +36,8 @@ SECONDS_WORTH_A_MESSAGE = 0.05
 """Slower series are sent and returned chunk by chunk, so that a stopped batch keeps some."""
 MOST_BROADCAST_BYTES = 2**22
 """Of genes, over all workers. Above this each gets only the networks that it plays."""
+MOST_RESENT_BYTES = 2**16
+"""A larger environment, such as a fitness function with its data set, is sent only as needed."""
 SECONDS_FOR_RELEASING = 2.0
 """After this, what a busy executor still has open is closed by its next run or when it exits."""
 
@@ -69,6 +71,13 @@ class _Call:
     play: Callable[[Episodes], Played]
 
 
+class _Sent[Value](NamedTuple):
+    """A call on a worker."""
+
+    future: Future[Value]
+    send_again: Callable[[worker.WorkerSpec], Future[Value]]
+
+
 class WorkerPlayer:
     """Has other players play: on the user's executor, or else in processes of its own.
 
@@ -86,6 +95,7 @@ class WorkerPlayer:
         executor: Executor | None = None,
     ) -> None:
         self._spec = spec
+        self._spec_to_send = spec
         self._findings = findings
         self._meter = tally.meter
         self._counted = CountingPlayer(_Call(self._play), tally, findings.series_bounds)
@@ -105,9 +115,15 @@ class WorkerPlayer:
             executor = self._own_pool = process_pool(self._workers)
         return executor
 
-    def _submit(self, episodes: Episodes) -> Future[tuple[Played, str]]:
+    def _send[Value](self, function: Callable[..., Value], *arguments: Any) -> _Sent[Value]:
+        def send(spec: worker.WorkerSpec) -> Future[Value]:
+            return self._executor().submit(function, spec, *arguments)
+
+        return _Sent(send(self._spec_to_send), send)
+
+    def _submit(self, episodes: Episodes) -> _Sent[tuple[Played, str]]:
         findings = dataclasses.replace(self._findings)  # a thread would see later changes
-        return self._executor().submit(worker.play, self._spec, episodes.trimmed(), findings)
+        return self._send(worker.play, episodes.trimmed(), findings)
 
     def play(self, episodes: Episodes) -> Played:
         return self._counted.play(episodes)
@@ -124,6 +140,7 @@ class WorkerPlayer:
 
     def _spread(self, episodes: Episodes) -> Played:
         began = time.perf_counter()
+        sends_whole_spec = self._spec_to_send is self._spec
         bounds = self._findings.series_bounds(episodes)
         n_series = len(bounds) - 1
         chunks = [range(bounds[own.start], bounds[own.stop]) for own in self._chunks(n_series)]
@@ -147,6 +164,8 @@ class WorkerPlayer:
                 self._stop_own_pool()
         else:
             raise WorkerDeath(f"workers keep dying; the environment may be crashing them: {death}")
+        if sends_whole_spec and len(self._spec.pickled_factory) > MOST_RESENT_BYTES:
+            self._spec_to_send = self._spec.token_only()
         busy = min(self._workers, n_series)
         self._series_seconds = (time.perf_counter() - began) * busy / n_series
         return Played.joined(finished[chunk] for chunk in chunks)
@@ -161,7 +180,7 @@ class WorkerPlayer:
     def warm_up(self, episodes: Episodes) -> list[Future[Any]]:
         """Have the workers make their environments and load their kernels."""
         one_step = episodes.one(0)._replace(step_limit=1)
-        return [self._submit(one_step) for _ in range(self._workers)]
+        return [self._submit(one_step).future for _ in range(self._workers)]
 
     def _chunks(self, size: int) -> Iterator[range]:
         """Ever smaller chunks of series: few round trips, yet no long one is left for the end."""
@@ -182,27 +201,34 @@ class WorkerPlayer:
         pool = self._executor()
         busy = min(self._workers, len(chunks))
         pool_flags(pool)[: len(chunks)] = [1] * busy + [0] * (len(chunks) - busy)
-        task = worker.play_unclaimed, self._spec, episodes, self._findings, chunks
-        for future in [pool.submit(*task, first) for first in range(busy)]:
-            finished |= self._result_of(future)
+        task = worker.play_unclaimed, episodes, self._findings, chunks
+        for sent in [self._send(*task, first) for first in range(busy)]:
+            finished |= self._answer_to(sent)
 
     def _send_each(
         self, episodes: Episodes, chunks: list[range], finished: dict[range, Played]
     ) -> None:
         """Play the chunks that are not yet in `finished`, and put each there as it arrives."""
-        futures = {}
+        calls = {}
         try:
             for chunk in chunks:
                 if chunk not in finished:
-                    futures[chunk] = self._submit(episodes.part(chunk))
-            for chunk, future in futures.items():
-                finished[chunk], env_id = self._result_of(future)
+                    calls[chunk] = self._submit(episodes.part(chunk))
+            for chunk, sent in calls.items():
+                finished[chunk], env_id = self._answer_to(sent)
                 self._open_envs.add(env_id)
                 if self._own_pool is None:  # an executor says nothing of its steps any sooner
                     self._meter.advance(int(finished[chunk].steps.sum()))
         finally:
-            for chunk in futures.keys() - finished.keys():
-                futures[chunk].cancel()
+            for chunk in calls.keys() - finished.keys():
+                calls[chunk].future.cancel()
+
+    def _answer_to[Value](self, sent: _Sent[Value]) -> Value:
+        try:
+            return self._result_of(sent.future)
+        except worker.NotOpen:
+            self._spec_to_send = self._spec  # so that the next batch reaches that worker too
+            return self._result_of(sent.send_again(self._spec))
 
     def _result_of[Value](self, future: Future[Value]) -> Value:
         """Wait for it, and keep the meter going meanwhile."""

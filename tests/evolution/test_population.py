@@ -121,8 +121,8 @@ def test_a_search_can_start_from_a_network(preset, tmp_path):
     ancestor = Network.load(tmp_path / "best.json")
     first = Population(2, 1, seed=1, preset=preset, start_from=ancestor).ask()[0]
     assert first([0.1, 0.9]) == ancestor([0.1, 0.9])
-    with pytest.raises(InputError, match="2 inputs and 1 outputs, not 3 and 1"):
-        Population(3, 1, preset=preset, start_from=ancestor)
+    with pytest.raises(InputError, match="2 inputs and 1 outputs, not 1 and 1"):
+        Population(1, 1, preset=preset, start_from=ancestor)
 
 
 def test_species_and_genomes_are_read_only():

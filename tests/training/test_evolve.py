@@ -129,6 +129,29 @@ def test_workers_and_executors_change_no_result(fitness):
         assert comparable(evolve(fitness, **options, executor=threads)) == alone
 
 
+def test_a_data_set_goes_to_a_worker_once_and_to_a_late_one_too():
+    data = np.zeros(10**5)
+    sizes = []
+
+    class Growing(ThreadPoolExecutor):
+        """Each 50th call runs on a new thread, as on a worker that has only just joined."""
+
+        def submit(self, function, spec, *arguments):
+            sizes.append(len(getattr(spec, "pickled_factory", b"")))
+            if len(sizes) % 50:
+                return super().submit(function, spec, *arguments)
+            return late.submit(function, spec, *arguments)
+
+    def fitness(network, seed):
+        return exact(network, seed) + data[0]
+
+    options = SHAPE | {"max_evaluations": 600}
+    with Growing(1) as threads, ThreadPoolExecutor(1) as late:
+        result = evolve(fitness, **options, executor=threads, workers=2)
+    assert comparable(result) == comparable(evolve(fitness, **options, workers=1))
+    assert len(sizes) > 100 and np.count_nonzero(sizes) < len(sizes) / 4
+
+
 def test_workers_that_see_another_function_are_noticed(tmp_path, monkeypatch):
     (tmp_path / "editable.py").write_text("BONUS = 0\ndef f(n, s): return BONUS")
     monkeypatch.syspath_prepend(tmp_path)
