@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -30,6 +31,16 @@ FEWEST_ROWS_FOR_BLOCKS = 16
 MOST_CELL_ROWS_FOR_BLOCKS = 2**14
 
 _cores = functools.cache(usable_cores)
+
+
+@functools.cache
+def _other_threads() -> ThreadPoolExecutor:
+    """Kept, since a call of a few milliseconds would notice a thread's start."""
+    return ThreadPoolExecutor(max(_cores() - 1, 1), "neat-gym-map")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_other_threads.cache_clear)
 
 
 class Share(NamedTuple):
@@ -86,17 +97,13 @@ def map_rows(wiring: Wiring, rows: NDArray[Any], state: Floats) -> Floats:
             step(wiring, np.ascontiguousarray(part, np.float64), place, cells, outputs)
 
     own, *others = _shares(n_networks, len(rows), work_a_row * len(rows), in_blocks)
-    if not others:
+    try:
+        futures = [_other_threads().submit(map_share, share) for share in others]
         map_share(own)
-        return outputs
-    with ThreadPoolExecutor(len(others)) as pool:
-        try:
-            futures = [pool.submit(map_share, share) for share in others]
-            map_share(own)
-            for future in futures:
-                result_of(future)
-        finally:
-            stopped.set()
+        for future in futures:
+            result_of(future)
+    finally:
+        stopped.set()  # after Ctrl-C, this is what stops the other threads
     return outputs
 
 

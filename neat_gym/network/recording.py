@@ -39,25 +39,31 @@ class InputSample:
         return np.reshape(self._rows, (-1, self._n_inputs))
 
 
-class RecordingNetwork(Network):
+class _Recording:
+    """Goes before a `Network` or `Networks` among a class's bases."""
+
+    _sample: InputSample
+
+    def __call__(self, inputs: ArrayLike) -> Floats:
+        outputs: Floats = super().__call__(inputs)  # type: ignore[misc]
+        self._sample.add(inputs)
+        return outputs
+
+    def map(self, rows: ArrayLike) -> Floats:
+        outputs: Floats = super().map(rows)  # type: ignore[misc]
+        self._sample.add(rows)
+        return outputs
+
+
+class RecordingNetwork(_Recording, Network):
     """A member of `RecordingNetworks`."""
 
     def __init__(self, genome: Genome, sample: InputSample) -> None:
         super().__init__(genome)
         self._sample = sample
 
-    def __call__(self, inputs: ArrayLike) -> Floats:
-        outputs = super().__call__(inputs)
-        self._sample.add(inputs)
-        return outputs
 
-    def map(self, rows: ArrayLike) -> Floats:
-        outputs = super().map(rows)
-        self._sample.add(rows)
-        return outputs
-
-
-class RecordingNetworks(Networks):
+class RecordingNetworks(_Recording, Networks):
     """`evolve` shows a few of these to a fitness function, to learn how large its inputs are."""
 
     def __init__(self, genomes: Genomes, sample: InputSample) -> None:
@@ -72,13 +78,3 @@ class RecordingNetworks(Networks):
 
     def _member(self, index: int) -> Any:
         return self._recording[index]
-
-    def __call__(self, inputs: ArrayLike) -> Floats:
-        outputs = super().__call__(inputs)
-        self._sample.add(inputs)
-        return outputs
-
-    def map(self, rows: ArrayLike) -> Floats:
-        outputs = super().map(rows)
-        self._sample.add(rows)
-        return outputs

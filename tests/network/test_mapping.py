@@ -6,7 +6,7 @@ import pytest
 from neat_gym import Config, InputError, Network, Population, Substrate, grid
 from neat_gym.activations import BUILT_IN
 from neat_gym.network import mapping
-from support import drift, drifting
+from support import drift, drifting, python
 
 ROWS = np.random.default_rng(0).normal(size=(700, 9))
 KINDS = {
@@ -77,3 +77,18 @@ def test_a_list_of_indices_gives_a_batch():
     for index in ([len(networks)], [0.5], [[0]]):
         with pytest.raises(IndexError):
             networks[index]
+
+
+def test_a_forked_child_can_map_too():
+    code = """
+import multiprocessing, numpy as np, neat_gym
+networks = neat_gym.Population(9, 1, seed=0).ask()
+def total():
+    print(networks.map(np.ones((100_000, 9))).sum(), flush=True)
+total()
+child = multiprocessing.get_context("fork").Process(target=total, daemon=True)
+child.start()
+child.join(30)
+"""
+    in_parent, in_child = python(code).split()
+    assert in_parent == in_child

@@ -77,7 +77,8 @@ def _their_rate(function, workers, generations):
     return SIZE * generations / (time.perf_counter() - began)
 
 
-def _our_rate(function, preset, workers, generations):
+def _our_rates(function, preset, workers, generations):
+    """Genomes a second: over the whole call, and after the first generation."""
     result = neat_gym.evolve(
         lambda network, seed: function(network),
         2,
@@ -88,7 +89,9 @@ def _our_rate(function, preset, workers, generations):
         workers=workers,
         max_evaluations=SIZE * generations,
     )
-    return result.evaluations / result.seconds
+    first, *_, last = result.history
+    later = (last["evaluations"] - first["evaluations"]) / (last["seconds"] - first["seconds"])
+    return result.evaluations / result.seconds, later
 
 
 @section(
@@ -97,18 +100,20 @@ def _our_rate(function, preset, workers, generations):
     "2",
     "evolve, 1 worker",
     "2",
-    "Times one",
     "By default",
+    "Two, times one",
+    "The same, after generation 1",
 )
 def evolving():
     for ours, theirs, generations in ((cheap, their_cheap, 200), (costly, their_costly, 60)):
         peers = [_their_rate(theirs, workers, generations) for workers in (1, 2)]
         for preset in (None, "paper"):
-            _our_rate(ours, preset, 1, 1)  # loads the kernels
+            _our_rates(ours, preset, 1, 1)  # loads the kernels
             one, two, usual = (
-                _our_rate(ours, preset, count, generations) for count in (1, 2, None)
+                _our_rates(ours, preset, count, generations) for count in (1, 2, None)
             )
-            yield f"{ours.__name__}, {preset or 'default'}", *peers, one, two, two / one, usual
+            name = f"{ours.__name__}, {preset or 'default'}"
+            yield name, *peers, one[0], two[0], usual[0], *np.divide(two, one)
 
 
 def _our_classifier(rows, labels, seed):
