@@ -108,7 +108,7 @@ def evolving():
     for ours, theirs, generations in ((cheap, their_cheap, 200), (costly, their_costly, 60)):
         peers = [_their_rate(theirs, workers, generations) for workers in (1, 2)]
         for preset in (None, "paper"):
-            _our_rates(ours, preset, 1, 1)  # loads the kernels
+            _our_rates(ours, preset, 1, 2)  # loads the kernels
             one, two, usual = (
                 _our_rates(ours, preset, count, generations) for count in (1, 2, None)
             )

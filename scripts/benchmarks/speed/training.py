@@ -30,14 +30,13 @@ def solving():
     ways = [
         {"preset": preset, "workers": count} for preset in ("paper", None) for count in (1, None)
     ]
-    for task, counts in ((XOR, [100]), (POLES, [120]), (BLIND, [20, 100])):
+    for task, runs in ((XOR, 100), (POLES, 120), (BLIND, 20)):
         # Seed by seed, so that the machine's drift falls on every column alike. The first warms up.
         times = [
             [seconds(neat_gym.train, task, seed=seed, **way) for way in ways]
-            for seed in (0, *range(SEED, SEED + counts[-1]))
+            for seed in (0, *range(SEED, SEED + runs))
         ][1:]
-        for runs in counts:
-            yield task, runs, *(1e3 * np.median(times[:runs], axis=0)).tolist()
+        yield task, runs, *(1e3 * np.median(times, axis=0)).tolist()
 
 
 @section("Double pole, one core", "Hidden nodes", "Million steps/s")
