@@ -96,6 +96,12 @@ def test_what_cannot_be_an_activation_is_refused(name, function, message):
         register_activation(name, function)
 
 
+def test_cached_code_is_not_taken_for_that_of_a_function_with_more_arguments():
+    register_activation("mine", lambda x: x)
+    with pytest.raises(InputError, match="cannot compile"):
+        register_activation("mine", lambda x, y: x)
+
+
 def test_files_say_which_activation_to_register_and_then_open(tmp_path):
     register_activation("first", bent)  # the other process never has this one
     register_activation("swish", swish)

@@ -132,7 +132,8 @@ def _require_same_constants(
 def _describe_code(code: CodeType) -> str:
     literals = _Description()
     literals.add(code.co_consts)
-    return short_hash(code.co_code.hex(), str(code.co_names), *literals.lines)
+    arity = str((code.co_argcount, code.co_kwonlyargcount))
+    return short_hash(code.co_code.hex(), str(code.co_names), arity, *literals.lines)
 
 
 @functools.cache
